@@ -1,0 +1,1 @@
+"""Prefect tasks that can refuse a wave."""

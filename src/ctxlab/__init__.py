@@ -1,0 +1,1 @@
+"""Did a context reach the model, and did it help?"""

@@ -1,0 +1,1 @@
+"""Bundles, and the ways to build them."""

@@ -1,0 +1,39 @@
+"""Token counts: by a real tokenizer where there is one, and otherwise a labelled estimate."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+_PIECES = re.compile(r"[A-Za-z]{1,7}|\d{1,2}|\s*\n|[^\sA-Za-z\d]")
+_CHEAP = re.compile(rb"[A-Za-z ]")
+
+
+@dataclass(frozen=True)
+class TokenCounter:
+    name: str
+    """The model whose tokenizer counts, or `estimate`."""
+    count: Callable[[str], int]
+
+
+def estimate(text: str) -> int:
+    return len(_PIECES.findall(text))
+
+
+def at_most(text: str) -> int:
+    """A generous count, for sizing a window: half a token a letter, and one for any other byte."""
+    content = text.encode()
+    dear = len(_CHEAP.sub(b"", content))
+    return dear + (len(content) - dear + 1) // 2
+
+
+ESTIMATE = TokenCounter("estimate", estimate)
+
+
+def from_tokenizer(name: str, tokenizer_json: Path) -> TokenCounter:
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_file(str(tokenizer_json))
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
+    return TokenCounter(name, lambda text: len(tokenizer.encode(text, add_special_tokens=False)))

@@ -1,0 +1,1 @@
+"""The experiment file, its tasks and the frozen plan."""

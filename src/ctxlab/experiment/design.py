@@ -1,0 +1,59 @@
+"""The part of a plan that says how its results are to be judged."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from ctxlab.records import Frozen
+
+ArmRole = Literal["arm", "check", "calibration"]
+"""Only an `arm` joins the Holm family by default. A `check` is a placebo or a distractor, and a
+`calibration` is a declared copy of another arm."""
+
+
+class Decision(Frozen):
+    margin: float = Field(0.10, gt=0, lt=1)
+    token_saving: float = Field(0.20, gt=0, lt=1)
+    stop_early: bool = False
+    compare: tuple[tuple[str, str], ...] = ()
+    """Pairs of baseline and condition. Empty means each arm against the first."""
+
+
+class Prices(Frozen):
+    """Per million tokens. Cached input costs the same as other input unless it is priced."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+    cached: float | None = Field(None, ge=0)
+
+    def cost(self, input_tokens: float, cached_tokens: float, output_tokens: float) -> float:
+        cached_price = self.input if self.cached is None else self.cached
+        fresh = input_tokens - cached_tokens
+        return (
+            fresh * self.input + cached_tokens * cached_price + output_tokens * self.output
+        ) / 1e6
+
+
+class Preparation(Frozen):
+    """What it took to make a condition's bundles, once for all its tasks."""
+
+    tokens: int = Field(0, ge=0)
+    cost: float = Field(0.0, ge=0)
+
+
+class Arm(Frozen):
+    name: str
+    role: ArmRole = "arm"
+    copy_of: str | None = None
+    """For a calibration arm, the arm that it repeats."""
+    preparation: Preparation = Preparation()
+
+
+class Design(Frozen):
+    arms: tuple[Arm, ...]
+    """The first is the baseline."""
+    control: str | None = None
+    """The positive control: a condition that is known to help."""
+    decision: Decision = Decision()
+    repeats: int = 1
+    seed: int = 0

@@ -1,0 +1,25 @@
+"""A task: one question or piece of work, with the truth that its grader needs."""
+
+from pydantic import Field
+
+from ctxlab.records import Frozen
+
+
+class Task(Frozen):
+    id: str
+    prompt: str
+    expected: str = ""
+    harmful: str = ""
+    grader: str = ""
+    """Empty until the plan is frozen, unless the task names its own."""
+    family: str = ""
+    """Tasks that are not independent, such as twins, share one."""
+    control: bool = False
+    """A negative control: it needs no context, and stays out of every effect."""
+    columns: dict[str, str] = Field(default_factory=dict)
+    """The task file's other columns."""
+
+    @property
+    def unit(self) -> str:
+        """What counts as one observation."""
+        return f"family:{self.family}" if self.family else f"task:{self.id}"

@@ -1,0 +1,49 @@
+"""What a grader is given, what it returns, and how one is picked by name."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from ctxlab.experiment.task import Task
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """What an attempt produced."""
+
+    reply: str
+    cut_off: bool = False
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    """What else the driver saw, as JSON: a transcript's measures, an agent's patch."""
+
+
+@dataclass(frozen=True, slots=True)
+class Grade:
+    score: float | None
+    status: Literal["graded", "unparsed", "unreviewed"] = "graded"
+    harmful: bool | None = None
+    """None when the task names no harmful answer."""
+    action: str | None = None
+    """The decision that the reply stands for, where the grader can tell it from the wording."""
+    detail: str = ""
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    """What was parsed, as JSON."""
+
+
+@dataclass(frozen=True)
+class Grader:
+    version: str
+    """Changes whenever a reply could get another grade."""
+    grade: Callable[[Outcome, Task], Grade]
+    check: Callable[[Task], None] = lambda task: None
+    """Raises InputError, before any call is paid for, for a task that it could not grade."""
+    schema: Callable[[Task], dict[str, Any] | None] = lambda task: None
+    """The JSON schema that the reply is decoded under."""
+    slow: bool = False
+    """It may block, so it runs in a thread."""
+
+
+def load_grader(name: str, folder: Path) -> Grader:
+    """A built-in grader, or a user's `module:function` looked for beside the experiment."""
+    raise NotImplementedError

@@ -1,0 +1,1 @@
+"""Built-in graders. A module here is a grader of the same name."""

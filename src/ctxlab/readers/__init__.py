@@ -1,0 +1,1 @@
+"""Models and agents: backends send requests, drivers run attempts."""

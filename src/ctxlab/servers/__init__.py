@@ -1,0 +1,1 @@
+"""The local Prefect and Ollama servers that ctxlab starts on demand."""

@@ -1,0 +1,1 @@
+"""Seeded generators of built-in tasks. A module here is a suite of the same name."""
