@@ -1,0 +1,98 @@
+"""A condition: a named way to give each task a bundle.
+
+Each module in `ctxlab.experiment.conditions` is one kind. It is named after the key that selects
+it in the experiment file, and its `Spec` subclasses `ConditionSpec`.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pydantic import JsonValue
+
+from ctxlab.bundles.bundle import Bundle
+from ctxlab.bundles.tokens import TokenCounter
+from ctxlab.errors import InputError, suggest
+from ctxlab.experiment.design import Arm, Preparation
+from ctxlab.experiment.task import Task
+from ctxlab.records import Frozen
+
+
+@dataclass(frozen=True, slots=True)
+class Assignment:
+    """What one task gets under one condition: a bundle, or the reason why none could be built."""
+
+    bundle: Bundle | None
+    refusal: str = ""
+    facts: Mapping[str, JsonValue] = field(default_factory=dict)
+    """How it was built. SQL shows this as `cells.construction`."""
+
+
+Assignments = dict[str, Assignment]
+"""By task id."""
+
+
+@dataclass(frozen=True)
+class Sources:
+    """What a condition may be built from."""
+
+    folder: Path
+    tasks: tuple[Task, ...]
+    seed: int
+    counter: TokenCounter
+    condition: Callable[[str], Assignments]
+    """Another condition's bundles, by its name."""
+    treatment: Callable[[str], "Treatment"]
+    cache: dict[Any, Any] = field(default_factory=dict)
+    """Shared by the conditions of one plan, so that a file is read once."""
+
+    def path(self, name: str) -> Path:
+        return self.folder / Path(name).expanduser()
+
+    def column(self, name: str) -> dict[str, str]:
+        """A column of the task file, by task id."""
+        from ctxlab.files.tables import column_key
+
+        key = column_key(name)
+        known = {column: None for task in self.tasks for column in task.columns}
+        if key not in known:
+            hint = suggest(key, known) if known else "The tasks have no columns to spare."
+            raise InputError(f'the tasks have no column "{name}". {hint}')
+        return {task.id: task.columns.get(key, "") for task in self.tasks}
+
+    def for_all(self, bundle: Bundle) -> Assignments:
+        return dict.fromkeys((task.id for task in self.tasks), Assignment(bundle))
+
+
+class Treatment(Frozen):
+    """Whatever besides its bundle sets a condition apart: how an attempt is driven."""
+
+    driver: str = "single"
+    settings: dict[str, JsonValue] = {}  # noqa: RUF012 (pydantic copies defaults)
+
+    @property
+    def label(self) -> str:
+        return "" if self == Treatment() else self.model_dump_json()
+
+
+class ConditionSpec(Frozen):
+    """The keys that every kind takes. By itself it is the condition with no context."""
+
+    check: bool = False
+    """A placebo or a distractor: reported, but outside the family of comparisons."""
+    preparation: Preparation = Preparation()
+
+    def expand(self, name: str) -> Mapping[str, "ConditionSpec"]:
+        """One entry of the file may stand for several conditions."""
+        return {name: self}
+
+    def arm(self, name: str) -> Arm:
+        return Arm(name=name, role="check" if self.check else "arm", preparation=self.preparation)
+
+    def treatment(self, sources: Sources) -> Treatment:
+        return Treatment()
+
+    def build(self, sources: Sources) -> Assignments:
+        """An InputError raised here gets the condition's place in the file put before it."""
+        return sources.for_all(Bundle())

@@ -1,0 +1,23 @@
+"""`{placebo: CONDITION}`: unrelated text of the same size and shape as another condition's."""
+
+from functools import cache
+
+from ctxlab.bundles.bundle import Bundle
+from ctxlab.bundles.filler import same_shape
+from ctxlab.experiment.condition import Assignment, Assignments, ConditionSpec, Sources
+
+
+class Spec(ConditionSpec):
+    placebo: str
+    check: bool = True
+
+    def build(self, sources: Sources) -> Assignments:
+        @cache
+        def imitate(text: str) -> Assignment:
+            filler = same_shape(text, sources.counter.count, sources.seed)
+            return Assignment(Bundle.of(filler, compiler="placebo"))
+
+        return {
+            task: imitate(real.bundle.render) if real.bundle else real
+            for task, real in sources.condition(self.placebo).items()
+        }
