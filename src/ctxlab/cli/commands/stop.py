@@ -1,0 +1,12 @@
+"""`ctxlab stop`."""
+
+
+def command() -> None:
+    """Stop the local servers that ctxlab started."""
+    from ctxlab.servers.daemon import stop_all
+
+    stopped = stop_all()
+    for name in stopped:
+        print(f"Stopped the local {name} server.")
+    if not stopped:
+        print("No local server was running.")

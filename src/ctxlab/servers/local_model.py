@@ -1,0 +1,54 @@
+"""Give the embedded Ollama a model from Hugging Face or a folder, importing it once."""
+
+import hashlib
+import json
+import re
+from pathlib import Path
+
+from filelock import FileLock
+
+from ctxlab.errors import RefusedError
+from ctxlab.servers import daemon
+from ctxlab.servers.model_files import is_folder, model_files, tokenizer_file
+from ctxlab.servers.probe import ask
+
+__all__ = ["ensure_model", "tokenizer_file"]
+
+RECIPE = 1  # raise it when the same files would import differently
+
+
+def ensure_model(source: str, url: str) -> str:
+    """The model's name on the server at `url`. Only a verified import ever bears that name."""
+    name = model_name(source)
+    if name not in _models(url):
+        with daemon.in_use(), FileLock(daemon.folder("imports") / f"{_hash(source)}.lock"):
+            present = _models(url)
+            if name not in present:
+                from ctxlab.servers.model_import import import_model
+
+                family = name.partition(":")[0] + ":"
+                outdated = [other for other in present if other.startswith(family)]
+                import_model(source, model_files(source), url, name, outdated)
+    return name
+
+
+def model_name(source: str) -> str:
+    """A name for the source, with a tag that changes whenever a folder's files do."""
+    stats = {n: path.stat() for n, path in model_files(source).items()} if is_folder(source) else {}
+    version = [RECIPE, *((n, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for n, s in stats.items())]
+    words = re.findall(r"[a-z0-9]+", Path(source).name.lower()[:50])
+    return f"{'-'.join([*words, _hash(source)])}:{_hash(version)}"
+
+
+def _hash(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:8]
+
+
+def _models(url: str) -> list[str]:
+    reply = ask(f"{url}/api/tags", timeout=60)
+    if reply is None:
+        raise RefusedError(
+            f"The embedded Ollama at {url} does not answer. "
+            "Run `ctxlab stop`, then run the command again."
+        )
+    return [model["name"] for model in json.loads(reply)["models"] or []]

@@ -1,0 +1,109 @@
+"""Import safetensors into Ollama, and prove that the result reads text as the original does."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import httpx
+import ollama
+from tokenizers import Tokenizer
+
+from ctxlab.errors import InputError, RefusedError
+from ctxlab.progress import say
+from ctxlab.servers import daemon
+from ctxlab.servers.pre_tokenizer import rule_name, write_mended
+
+STEP_SECONDS = 3600
+ELSEWHERE = "Choose another model, or load this one into your own Ollama and use ollama:MODEL."
+
+# Counted apart, so that a surplus in one cannot hide a shortfall in another.
+SAMPLES = {
+    "JSON": '{"action": "hold", "ids": ["a_1", {"x": null}],\n    "why": "n/a"}',
+    "digits": "Port 58213, v3.11.7:  1,024 ms\n\n  2nd",
+    "prose": "The café isn't open; WE'LL re-check (later).",
+}
+
+
+def import_model(
+    source: str, files: Mapping[str, Path], url: str, name: str, outdated: Sequence[str]
+) -> None:
+    client = ollama.Client(url, timeout=STEP_SECONDS, trust_env=False)
+    draft = f"{name}-draft"
+    try:
+        with TemporaryDirectory(dir=daemon.folder("imports")) as scratch:
+            _build(client, source, files, draft, Path(scratch))
+        say(f"Checking {source} against its own tokenizer")
+        verify(client, source, draft, files["tokenizer.json"])
+        client.copy(draft, name)
+        for old in set(outdated) - {draft}:
+            client.delete(old)
+    except (ollama.ResponseError, httpx.HTTPError, OSError) as error:
+        raise RefusedError(f"Ollama could not import {source}: {error}. {ELSEWHERE}") from error
+    finally:
+        with suppress(ollama.ResponseError, httpx.HTTPError, OSError):
+            client.delete(draft)
+
+
+def _build(
+    client: ollama.Client, source: str, files: Mapping[str, Path], draft: str, scratch: Path
+) -> None:
+    rule = rule_name(_json(files["tokenizer.json"]))
+    config = _tokenizer_config(source, files)
+    merged = scratch / "tokenizer_config.json"
+    merged.write_text(json.dumps(config), "utf-8")
+    say(f"Importing {source} into Ollama (once)")
+    blobs = {n: client.create_blob(path) for n, path in {**files, merged.name: merged}.items()}
+    client.create(draft, files=blobs, quantize="q8_0")
+    shown = client.show(draft)
+    if (shown.template or "").strip() in ("", "{{ .Prompt }}") and not re.search(
+        r"^RENDERER ", shown.modelfile or "", re.MULTILINE
+    ):
+        raise RefusedError(f"Ollama does not know the chat template of {source}. {ELSEWHERE}")
+    weights = re.findall(r"^FROM (.+)$", shown.modelfile or "", re.MULTILINE)[0]
+    mended = scratch / "model.gguf"
+    if rule and write_mended(Path(weights), mended, rule):
+        client.create(draft, files={mended.name: client.create_blob(mended)})
+
+
+def _tokenizer_config(source: str, files: Mapping[str, Path]) -> dict[str, Any]:
+    """Ollama looks for the chat template only here; newer models keep it in a file of its own."""
+    config = _json(files["tokenizer_config.json"]) if "tokenizer_config.json" in files else {}
+    if template := files.get("chat_template.jinja"):
+        config["chat_template"] = template.read_text("utf-8", "replace")
+    if not config.get("chat_template"):
+        raise InputError(
+            f"local:{source} has no chat template, so it cannot be given a system message. "
+            "Choose a chat model: its name often ends in -Instruct."
+        )
+    return config
+
+
+def _json(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{path} is not a JSON object: {error}. Fetch it again.") from error
+
+
+def verify(client: ollama.Client, source: str, model: str, tokenizer_path: Path) -> None:
+    """Refuse a model whose token counts on the server differ from its own tokenizer's."""
+    try:
+        tokenizer = Tokenizer.from_file(tokenizer_path).compile()
+    except Exception as error:  # the library raises nothing narrower
+        raise InputError(f"{tokenizer_path} is no tokenizer: {error}. Fetch it again.") from error
+    options = {"num_predict": 1, "num_ctx": 512, "num_thread": 1}
+    try:
+        for kind, text in SAMPLES.items():
+            counted = client.generate(model, text, raw=True, options=options).prompt_eval_count
+            expected = len(tokenizer.encode(text, padding=None, truncation=None))
+            if counted != expected:
+                raise RefusedError(
+                    f"Ollama reads {source} wrongly: a sample of {kind} is {counted} tokens on "
+                    f"the server and {expected} by the model's own tokenizer. {ELSEWHERE}"
+                )
+    finally:
+        client.generate(model, keep_alive=0)

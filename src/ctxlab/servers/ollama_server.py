@@ -1,0 +1,74 @@
+"""The embedded Ollama server: the user's program if there is one, with models of its own."""
+
+import os
+import shutil
+from pathlib import Path
+
+from ctxlab.errors import RefusedError
+from ctxlab.progress import say
+from ctxlab.servers import daemon
+from ctxlab.servers.probe import LOOPBACK
+
+NAME = "ollama"
+# The CUDA builds are gigabytes. Every platform has a `cpu` build; Apple's uses Metal.
+PACKAGE = "ollama 0.24.* cpu*"
+
+
+def ensure() -> str:
+    """The URL of the running server."""
+    return daemon.ensure(NAME, _launch)
+
+
+def _launch(port: int) -> daemon.Launch:
+    program = shutil.which("ollama") or _installed()
+    folder = daemon.folder(NAME)
+    env = {key: value for key, value in os.environ.items() if not key.startswith("OLLAMA_")}
+    env |= {
+        "HOME": str(folder),
+        "USERPROFILE": str(folder),
+        "OLLAMA_HOST": f"{LOOPBACK}:{port}",
+        "OLLAMA_MODELS": str(folder / "models"),
+        "OLLAMA_NO_CLOUD": "1",
+        "OLLAMA_KEEP_ALIVE": "10m",
+    }
+    return daemon.Launch([str(Path(program).absolute()), "serve"], env, "/api/version")
+
+
+def _installed() -> str:
+    prefix = daemon.folder(NAME) / "program"
+    complete = prefix / "installed"
+    search = os.pathsep.join(str(prefix / part) for part in ("bin", "Library/bin"))
+    if not (complete.exists() and shutil.which("ollama", path=search)):
+        shutil.rmtree(prefix, ignore_errors=True)
+        _install(prefix)
+        complete.touch()
+    return shutil.which("ollama", path=search) or str(prefix / "bin" / "ollama")
+
+
+def _install(prefix: Path) -> None:
+    import asyncio
+    from concurrent.futures import ThreadPoolExecutor
+
+    say("Installing Ollama from conda-forge (once)")
+    try:
+        with ThreadPoolExecutor(1) as pool:  # the calling thread may have a running event loop
+            pool.submit(asyncio.run, _solve_and_link(prefix)).result()
+    except Exception as error:  # rattler's errors share no base class
+        raise RefusedError(
+            f"Could not install Ollama from conda-forge: {str(error).strip()}\n"
+            "Check the network, or install Ollama yourself so that `ollama` is on PATH, "
+            "and run the command again."
+        ) from error
+
+
+async def _solve_and_link(prefix: Path) -> None:
+    from rattler import Gateway, VirtualPackage, install, solve
+
+    cache = prefix.with_name("packages")
+    records = await solve(
+        ["conda-forge"],
+        [PACKAGE],
+        gateway=Gateway(cache_dir=cache / "index"),
+        virtual_packages=VirtualPackage.detect(),
+    )
+    await install(records, prefix, cache_dir=cache, show_progress=False)

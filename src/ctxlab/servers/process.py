@@ -1,0 +1,95 @@
+"""A detached process that can be told from any other, even after its pid has been reused."""
+
+import os
+import subprocess
+import sys
+import time
+import uuid
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+# A start time would shift with the system clock; a value in the environment does not.
+TOKEN_VARIABLE = "CTXLAB_PROCESS_TOKEN"
+GRACE_SECONDS = 15
+
+_children: list[subprocess.Popen[bytes]] = []  # a collected Popen warns that it is still running
+
+
+@dataclass(frozen=True)
+class Process:
+    pid: int
+    token: str
+
+    def alive(self) -> bool:
+        return self._carries_token(self.pid)
+
+    def sockets(self, port: int) -> set[str]:
+        """The TCP states of its sockets on one local port."""
+        states: set[str] = set()
+        for member in self._family():
+            with suppress(psutil.Error):
+                states |= {c.status for c in member.net_connections("tcp") if c.laddr[1] == port}
+        return states
+
+    def end(self) -> None:
+        """End it and whatever it started, by force if need be."""
+        family = self._family() or self._orphans()
+        for signal in (psutil.Process.terminate, psutil.Process.kill):
+            for member in family:
+                with suppress(psutil.NoSuchProcess):
+                    signal(member)
+            deadline = time.monotonic() + GRACE_SECONDS
+            while family and time.monotonic() < deadline:
+                time.sleep(0.02)
+                family = [member for member in family if self._carries_token(member.pid)]
+
+    def _carries_token(self, pid: int) -> bool:
+        try:
+            return psutil.Process(pid).environ().get(TOKEN_VARIABLE) == self.token
+        except (psutil.Error, OSError):
+            return False
+
+    def _family(self) -> list[psutil.Process]:
+        with suppress(psutil.Error):
+            if self.alive():
+                parent = psutil.Process(self.pid)
+                return [parent, *parent.children(recursive=True)]
+        return []
+
+    def _orphans(self) -> list[psutil.Process]:
+        """What a crashed process left in its session, such as a runner holding a model."""
+        found = []
+        if sys.platform != "win32":
+            for pid in psutil.pids():
+                with suppress(psutil.Error, OSError):
+                    if os.getsid(pid) == self.pid and self._carries_token(pid):
+                        found.append(psutil.Process(pid))
+        return found
+
+
+def spawn(command: Sequence[str], env: Mapping[str, str], log: Path) -> Process:
+    """Start a command in the log's folder, out of reach of this terminal's Ctrl-C."""
+    token = uuid.uuid4().hex
+    flags = 0
+    if sys.platform == "win32":
+        flags = subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW
+    with log.open("ab") as output:
+        child = subprocess.Popen(
+            command,
+            env={**env, TOKEN_VARIABLE: token},
+            cwd=log.parent,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+            creationflags=flags,
+        )
+    _children[:] = [*(other for other in _children if other.poll() is None), child]
+    process = Process(child.pid, token)
+    while child.poll() is None and not process.alive():  # its environment appears a moment later
+        time.sleep(0.005)
+    return process
