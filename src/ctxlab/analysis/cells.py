@@ -1,0 +1,54 @@
+"""The frame that every analysis reads: a row for each planned cell."""
+
+import numpy as np
+import pandas as pd
+
+SCORED = ("graded", "unparsed")
+UNSENT = ("pending", "skipped")
+
+_TEXT = {
+    "family": "",
+    "reader": "reader",
+    "skip": "",
+    "reply_digest": None,
+    "action": None,
+    "proof": "none",
+    "render_digest": None,
+    "treatment": "",
+    "grader_version": None,
+    "meter": None,
+}
+_NUMBERS = (
+    "score",
+    "harmful",
+    "input_tokens",
+    "cached_tokens",
+    "output_tokens",
+    "cost",
+    "seconds",
+    "tool_calls",
+)
+_FILLED = {"control": bool, "reused": bool, "repeat": int, "block": int}
+
+
+def complete(frame: pd.DataFrame) -> pd.DataFrame:
+    """A copy with every column present and of one type. Only `task` and `condition` are needed.
+
+    Numbers, `harmful` among them, become floats with NaN for unknown. Without a `status`, a row
+    with a score is `graded` and any other is `pending`.
+    """
+    given = frame.reset_index(drop=True)
+    absent = pd.Series(np.nan, index=given.index)
+    cells = given[["task", "condition"]].astype("string")
+    for name, default in _TEXT.items():
+        text = given.get(name, absent).astype("string")
+        cells[name] = text if default is None else text.fillna(default)
+    for name in (*_NUMBERS, *_FILLED):
+        cells[name] = given.get(name, absent).astype("Float64").to_numpy(float, na_value=np.nan)
+    for name, kind in _FILLED.items():
+        cells[name] = cells[name].fillna(0).astype(kind)
+    implied = pd.Series(np.where(cells["score"].notna(), "graded", "pending"), dtype="string")
+    cells["status"] = given.get("status", absent).astype("string").fillna(implied)
+    cells["score"] = cells["score"].where(cells["status"].isin(SCORED))
+    cells.loc[cells["status"] == "unparsed", "score"] = 0.0
+    return cells

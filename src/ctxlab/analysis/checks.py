@@ -1,0 +1,93 @@
+"""Reasons to doubt a comparison. Some of them leave it without a verdict."""
+
+import numpy as np
+
+from ctxlab.analysis.arms import control_score
+from ctxlab.analysis.cost import meter_warnings
+from ctxlab.analysis.grid import Codes, Grid, Pair
+from ctxlab.analysis.intervals import ALPHA, TOLERANCE, padded_t
+from ctxlab.analysis.pairs import declared_identical, pairs
+from ctxlab.analysis.permutation import sign_flip
+from ctxlab.analysis.results import WarningName
+from ctxlab.analysis.verdict import Verdict
+from ctxlab.experiment.design import Design
+
+FATAL: frozenset[WarningName] = frozenset(
+    {"floor", "ceiling", "identical_arms", "positive_control"}
+)
+"""With any of these, the wave could not have shown an effect, so it cannot show there is none."""
+
+_EDGE = 0.05
+_NEGATIVE_CONTROL_PASS = 0.8
+
+
+def fatal_warnings(grid: Grid, design: Design, pair: Pair, verdict: Verdict) -> list[WarningName]:
+    scores = [grid.by_unit(tally) for tally in grid.scores.values()]
+    means = [float(units.mean()) for units in scores if len(units)]
+    tasks = int((~np.isnan(grid.differences(pair))).sum())
+    if not tasks:
+        return []
+    flat = verdict not in ("helped", "harmed")  # a difference that shows had room to show
+    found: dict[WarningName, bool] = {
+        "floor": flat and max(means) <= _EDGE,
+        "ceiling": flat and min(means) >= 1 - _EDGE,
+        "identical_arms": identical_tasks(grid, design, pair) == tasks,
+        "positive_control": _positive_control_failed(grid, design, verdict),
+    }
+    return [name for name, holds in found.items() if holds]
+
+
+def _positive_control_failed(grid: Grid, design: Design, verdict: Verdict) -> bool:
+    """It must gain the margin, or gain provably. Only a proven gain supports `no_effect`."""
+    if design.control is None:
+        return False
+    if design.control == design.arms[0].name:  # nothing to gain on, so it need only work
+        units = grid.by_unit(grid.scores[design.control])
+        return not len(units) or bool(units.mean() <= _EDGE)
+    gains = grid.paired((design.arms[0].name, design.control)).observed
+    if padded_t(gains)[0] > 0:
+        return False
+    small = not len(gains) or bool(gains.mean() < design.decision.margin - TOLERANCE)
+    return small or verdict == "no_effect"
+
+
+def identical_tasks(grid: Grid, design: Design, pair: Pair) -> int:
+    """Compared tasks that got the same bytes and treatment in both arms, unless by design."""
+    if declared_identical(design, pair):
+        return 0
+    left, right = grid.matched(pair)
+    render, treatment = grid.codes("render_digest"), grid.codes("treatment")
+    same = (render[left] >= 0) & (render[left] == render[right])
+    same &= treatment[left] == treatment[right]
+    tasks = np.setdiff1d(grid.task[left][same], grid.task[left][~same])
+    return int((~np.isnan(grid.differences(pair)[tasks])).sum())
+
+
+def reader_warnings(grid: Grid, design: Design) -> list[WarningName]:
+    """A check or a copy that moves the score bears on all of the reader's comparisons."""
+    names: dict[str, WarningName] = {"check": "placebo_moved", "calibration": "calibration_moved"}
+    return [
+        names[role]
+        for pair, role in pairs(design).items()
+        if role in names and sign_flip(grid.paired(pair).observed, design.seed) < ALPHA
+    ]
+
+
+def pair_warnings(grid: Grid, pair: Pair) -> list[WarningName]:
+    rows = (grid.rows[pair[0]] | grid.rows[pair[1]]) & grid.scored
+    controls = [control_score(grid, arm) for arm in pair]
+    found: dict[WarningName, bool] = {
+        "negative_control": any(s is not None and s < _NEGATIVE_CONTROL_PASS for s in controls),
+        "mixed_graders": _mixed_graders(grid, np.flatnonzero(rows)),
+        "unproven_delivery": bool((grid.cells["proof"][rows] == "none").any()),
+    }
+    return [name for name, holds in found.items() if holds] + meter_warnings(grid, pair)
+
+
+def _mixed_graders(grid: Grid, rows: Codes) -> bool:
+    """Tasks may have different graders; the cells of one task may not."""
+    version = grid.codes("grader_version")
+    rows = rows[version[rows] >= 0]
+    one_of_each = np.zeros(len(grid.unit), np.intp)
+    one_of_each[grid.task[rows]] = version[rows]
+    return bool((one_of_each[grid.task[rows]] != version[rows]).any())

@@ -1,0 +1,156 @@
+"""One reader's comparisons: each pair's verdict, and everything reported beside it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import ceil
+
+import numpy as np
+
+from ctxlab.analysis import checks
+from ctxlab.analysis.cost import costs
+from ctxlab.analysis.grid import Grid, Pair
+from ctxlab.analysis.influence import influence, tasks_changed
+from ctxlab.analysis.intervals import ALPHA, TOLERANCE, bootstrap, padded_t, tost
+from ctxlab.analysis.permutation import sign_flip
+from ctxlab.analysis.results import Comparison, Harm, Stop, WarningName
+from ctxlab.analysis.verdict import Judgement, Paired, Verdict, judge, units_to_settle, withhold
+from ctxlab.experiment.design import ArmRole, Design
+
+_REVERSED: dict[Verdict, Verdict] = {"helped": "harmed", "harmed": "helped"}
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The cells that one reader's verdicts rest on, and the rule that they are held to."""
+
+    reader: str
+    grid: Grid
+    design: Design
+    pairs: dict[Pair, ArmRole]
+    alpha: float
+    stopped: Stop | None = None
+
+    @property
+    def family(self) -> list[Pair]:
+        return [pair for pair, role in self.pairs.items() if role == "arm"]
+
+
+def rulings(evidence: Evidence) -> dict[Pair, tuple[Judgement, list[WarningName]]]:
+    """Each pair's verdict on the score, with the warnings that withheld it."""
+    ruled = {}
+    for pair, judgement in _judge_all(evidence, evidence.grid.paired).items():
+        fatal = checks.fatal_warnings(evidence.grid, evidence.design, pair, judgement.verdict)
+        ruled[pair] = (withhold(judgement) if fatal else judgement, fatal)
+    return ruled
+
+
+def compare(evidence: Evidence, frozen: dict[Pair, ArmRole]) -> list[Comparison]:
+    shared = checks.reader_warnings(evidence.grid, evidence.design)
+    if evidence.pairs != frozen:
+        shared.append("after_the_fact")
+    harms = _harms(evidence)
+    return [
+        _comparison(evidence, pair, judgement, harms.get(pair), fatal + shared)
+        for pair, (judgement, fatal) in rulings(evidence).items()
+    ]
+
+
+def _judge_all(evidence: Evidence, paired: Callable[[Pair], Paired]) -> dict[Pair, Judgement]:
+    margin, seed = evidence.design.decision.margin, evidence.design.seed
+    alone = [[pair] for pair in evidence.pairs if pair not in evidence.family]
+    judged: dict[Pair, Judgement] = {}
+    for family in (evidence.family, *alone):
+        judgements = judge([paired(pair) for pair in family], margin, evidence.alpha, seed)
+        judged.update(zip(family, judgements, strict=True))
+    return {pair: judged[pair] for pair in evidence.pairs}
+
+
+def _harms(evidence: Evidence) -> dict[Pair, Harm]:
+    if not evidence.grid.can_harm.any():
+        return {}
+    return {
+        pair: Harm(
+            difference=float(observed.mean()),
+            interval=judgement.interval,
+            p=judgement.p,
+            verdict=_REVERSED.get(judgement.verdict, judgement.verdict),
+        )
+        for pair, judgement in _judge_all(evidence, evidence.grid.paired_harm).items()
+        if len(observed := evidence.grid.paired_harm(pair).observed)
+    }
+
+
+def _comparison(
+    evidence: Evidence,
+    pair: Pair,
+    judgement: Judgement,
+    harm: Harm | None,
+    warnings: list[WarningName],
+) -> Comparison:
+    grid, design, paired = evidence.grid, evidence.design, evidence.grid.paired(pair)
+    margin, units, by_task = design.decision.margin, paired.observed, grid.differences(pair)
+    compared = ~np.isnan(by_task)
+    tasks = int(compared.sum())
+    # At the ceiling both arms still did the work, which is all that a saving asks of them.
+    doubted = (checks.FATAL - {"ceiling"}).intersection(warnings)
+    spent = costs(
+        grid, pair, design, evidence.alpha, judgement.interval[0] > -margin and not doubted
+    )
+    open_question = judgement.verdict == "inconclusive" and checks.FATAL.isdisjoint(warnings)
+    comparison = Comparison(
+        reader=evidence.reader,
+        baseline=pair[0],
+        condition=pair[1],
+        role=evidence.pairs[pair],
+        tasks=tasks,
+        units=len(units),
+        missing=sum(int(grid.scores[arm].missing[grid.planned(pair)].sum()) for arm in pair),
+        difference=float(units.mean()) if tasks else None,
+        interval=judgement.interval,
+        p=judgement.p,
+        verdict=judgement.verdict,
+        observed_interval=padded_t(units),
+        observed_p=sign_flip(units, design.seed),
+        bootstrap=None if evidence.stopped else bootstrap(units, design.seed),
+        tost_p=min(1.0, max(tost(case, margin) for case in paired.cases) * ALPHA / evidence.alpha),
+        bounds=tuple(float(case.mean()) for case in paired.extremes) or None,
+        tasks_to_settle=_tasks_to_settle(evidence, pair, paired, tasks) if open_question else None,
+        stopped=evidence.stopped,
+        improved=int((by_task > TOLERANCE).sum()),
+        degraded=int((by_task < -TOLERANCE).sum()),
+        unchanged=int((np.abs(by_task) <= TOLERANCE).sum()),
+        baseline_solved=int((grid.scores[pair[0]].mean[compared] >= 1 - TOLERANCE).sum()),
+        identical_tasks=checks.identical_tasks(grid, design, pair),
+        reply_changed=tasks_changed(grid, pair, "reply_digest"),
+        action_changed=tasks_changed(grid, pair, "action"),
+        influence=influence(grid, pair),
+        harm=harm,
+        token_ratio=spent.tokens.ratio if spent.tokens else None,
+        costs=spent,
+        warnings=(),
+    )
+    names = warnings + _evident_warnings(comparison, margin) + checks.pair_warnings(grid, pair)
+    return comparison.model_copy(update={"warnings": tuple(dict.fromkeys(names))})
+
+
+def _evident_warnings(found: Comparison, margin: float) -> list[WarningName]:
+    moved = found.verdict in ("helped", "harmed")
+    holds: dict[WarningName, bool] = {
+        "missing_cells": found.missing > 0,
+        "more_harm": found.harm is not None and found.harm.verdict == "harmed",
+        "below_margin": moved and abs(found.difference or 0) < margin - TOLERANCE,
+        "partly_identical": 0 < found.identical_tasks < found.tasks,
+        "baseline_solves": found.baseline_solved > 0,
+    }
+    return [name for name, true in holds.items() if true]
+
+
+def _tasks_to_settle(evidence: Evidence, pair: Pair, paired: Paired, tasks: int) -> int | None:
+    margin = evidence.design.decision.margin
+    alpha = evidence.alpha / (len(evidence.family) if pair in evidence.family else 1)
+    if paired.extremes:
+        (scored_alone,) = judge([Paired(paired.observed)], margin, alpha, evidence.design.seed)
+        if scored_alone.verdict != "inconclusive":
+            return None
+    units = units_to_settle(paired.observed, margin, alpha)
+    return None if units is None else ceil(units * tasks / len(paired.observed))

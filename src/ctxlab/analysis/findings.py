@@ -1,0 +1,51 @@
+"""From a wave's cells to what they support. Readers are analysed apart and never pooled."""
+
+import numpy as np
+import pandas as pd
+
+from ctxlab.analysis.arms import summarise
+from ctxlab.analysis.cells import complete
+from ctxlab.analysis.comparisons import Evidence, compare
+from ctxlab.analysis.grid import Grid, unit_means
+from ctxlab.analysis.pairs import pairs
+from ctxlab.analysis.permutation import omnibus
+from ctxlab.analysis.results import ArmResult, Comparison, Findings, Omnibus
+from ctxlab.analysis.sequential import evidence_before
+from ctxlab.experiment.design import Design
+
+__all__ = ["Findings", "analyse"]
+
+
+def analyse(cells: pd.DataFrame, design: Design, baseline: str | None = None) -> Findings:
+    """`baseline` compares every other arm with that one, whatever the frozen rule says."""
+    frozen, chosen = pairs(design), pairs(design, baseline)
+    arms: list[ArmResult] = []
+    comparisons: list[Comparison] = []
+    overall: list[Omnibus] = []
+    for name, own in complete(cells).groupby("reader", sort=False):
+        reader = str(name)
+        evidence = evidence_before(own, own["skip"] == "stopped", design, chosen)
+        whole = Grid(own, list(evidence.grid.rows)) if evidence.stopped else evidence.grid
+        arms += [summarise(whole, reader, arm) for arm in design.arms]
+        comparisons += compare(evidence, frozen)
+        overall.append(Omnibus(reader=reader, p=_omnibus_p(evidence)))
+    return Findings(
+        arms=tuple(arms),
+        comparisons=tuple(comparisons),
+        omnibus=tuple(overall),
+        decision=design.decision,
+        after_the_fact=chosen != frozen,
+    )
+
+
+def _omnibus_p(evidence: Evidence) -> float | None:
+    """Over the tasks that every scored arm has. It does not allow for looks, so a stop has none."""
+    grid = evidence.grid
+    scores = [tally.mean for tally in grid.scores.values() if tally.known[~grid.control].any()]
+    if evidence.stopped or len(scores) < 2:
+        return None
+    tasks = ~grid.control & ~np.isnan(scores).any(axis=0)
+    if not tasks.any():
+        return None
+    by_unit = np.column_stack([unit_means(arm, grid.unit, tasks) for arm in scores])
+    return omnibus(by_unit, evidence.design.seed)

@@ -1,0 +1,64 @@
+"""Early stopping. The wave and the report ask the same question of the same cells."""
+
+from math import ceil
+
+import numpy as np
+import pandas as pd
+
+from ctxlab.analysis.cells import complete
+from ctxlab.analysis.comparisons import Evidence, rulings
+from ctxlab.analysis.grid import Grid, Pair
+from ctxlab.analysis.intervals import ALPHA
+from ctxlab.analysis.looks import looks
+from ctxlab.analysis.pairs import pairs
+from ctxlab.analysis.results import Stop
+from ctxlab.experiment.design import ArmRole, Design
+
+_SMALLEST_BLOCK = 4
+_MOST_BLOCKS = 50
+
+
+def block_size(units: int) -> int:
+    """Units in a block. More blocks than this would move no look by much."""
+    return max(_SMALLEST_BLOCK, ceil(units / _MOST_BLOCKS))
+
+
+def settled(cells: pd.DataFrame, design: Design, reader: str) -> bool:
+    """May this reader's pending cells be skipped? `cells` holds every planned cell.
+
+    Only at a planned look, and only if every comparison of the Holm family has a verdict.
+    """
+    if not design.decision.stop_early:
+        return False
+    frame = complete(cells)
+    own = frame[frame["reader"] == reader]
+    if own.empty:
+        return False
+    evidence = evidence_before(own, own["status"] == "pending", design, pairs(design))
+    if evidence.stopped is None or not evidence.family:
+        return False
+    ruled = rulings(evidence)
+    return all(ruled[pair][0].verdict != "inconclusive" for pair in evidence.family)
+
+
+def evidence_before(
+    cells: pd.DataFrame, unsent: "pd.Series[bool]", design: Design, chosen: dict[Pair, ArmRole]
+) -> Evidence:
+    """One reader's cells as far as the look that ends just before the first unsent one.
+
+    A halt anywhere else was not planned: it gets the last look, where unsent cells are missing.
+    """
+    reader, arms = str(cells["reader"].iloc[0]), [arm.name for arm in design.arms]
+    if not design.decision.stop_early:
+        return Evidence(reader, Grid(cells, arms), design, chosen, ALPHA)
+    blocks = np.unique(cells["block"])
+    tasks = cells[~cells["control"]].drop_duplicates("task")
+    units = tasks[(tasks["family"] == "") | ~tasks["family"].duplicated()]
+    *interim, last = looks(units["block"].value_counts().reindex(blocks, fill_value=0).tolist())
+    first_unsent = cells["block"][unsent].min()
+    for look in interim:
+        if blocks[look.blocks] == first_unsent:
+            grid = Grid(cells[cells["block"] < first_unsent], arms)
+            stop = Stop(units=look.units, planned_units=last.units)
+            return Evidence(reader, grid, design, chosen, look.alpha, stop)
+    return Evidence(reader, Grid(cells, arms), design, chosen, last.alpha)

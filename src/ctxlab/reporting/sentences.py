@@ -1,0 +1,112 @@
+"""Findings in words, as plain text for the terminal and the page alike."""
+
+from ctxlab.analysis.intervals import Interval
+from ctxlab.analysis.results import Comparison, WarningName
+from ctxlab.experiment.design import Decision
+
+_WARNINGS: dict[WarningName, str] = {
+    "after_the_fact": "This baseline was chosen after the fact: the frozen plan names other pairs.",
+    "baseline_solves": "{baseline} already solves {baseline_solved} of {tasks_counted}, where "
+    "nothing can be gained.",
+    "below_margin": "The estimated difference is smaller than the margin of {margin} points.",
+    "calibration_moved": "Two arms that were declared identical scored differently. That happens "
+    "by chance in up to 1 wave of 20; otherwise something besides the context varies.",
+    "ceiling": "Every arm scored at or near 100%, so no gain could show. Use harder tasks.",
+    "different_meters": "The arms' tokens were measured differently, so they are not compared.",
+    "floor": "Every arm scored at or near 0%, so no difference could show. Check the grader and "
+    "the tasks, and add a positive control.",
+    "identical_arms": "Both arms were given the same bytes, so nothing was tested. Check the "
+    "conditions.",
+    "missing_cells": "No score for {missing_counted}. The interval and p allow for their best and "
+    "worst case{bounds}.",
+    "mixed_graders": "Cells of one task were scored by different versions of its grader, which "
+    "may account for a difference.",
+    "more_harm": "{condition} took harmful actions more often than {baseline}, whatever the score.",
+    "negative_control": "An arm failed control tasks that need no context, so the reader, the "
+    "prompt or the grader may be at fault.",
+    "partly_identical": "Both arms were given the same bytes on {identical_tasks} of "
+    "{tasks_counted}, which dilutes any effect.",
+    "placebo_moved": "A placebo or distractor moved the score, so an effect may come from having "
+    "any text there.",
+    "positive_control": "The positive control, which is known to help, showed no clear gain, so "
+    "this wave may be unable to show one. Check the reader and the grader.",
+    "unproven_delivery": "Nothing proves that the context reached the model.",
+    "zero_tokens": "Some cells report zero tokens. That is a broken meter, not a saving, so tokens "
+    "and cost are not compared.",
+}
+
+
+def points(fraction: float) -> str:
+    """A difference of scores, in signed percentage points."""
+    return f"{round(fraction * 100, 1) + 0:+.1f}".replace("-", "−")
+
+
+def span(interval: Interval) -> str:
+    return f"{points(interval[0])} to {points(interval[1])}"
+
+
+def p_value(p: float) -> str:
+    return "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def sentence(found: Comparison, decision: Decision) -> str:
+    """The verdict and what it rests on."""
+    condition, baseline = found.condition, found.baseline
+    if found.difference is None:
+        return f"{condition} cannot be compared with {baseline}: no task has a score in both."
+    claim = {
+        "helped": f"{condition} helped, compared with {baseline}",
+        "harmed": f"{condition} harmed, compared with {baseline}",
+        "no_effect": f"{condition} had no effect beyond ±{decision.margin * 100:g} points, "
+        f"compared with {baseline}",
+        "inconclusive": f"{condition} against {baseline} is inconclusive",
+    }[found.verdict]
+    basis = counted(found.tasks, "task")
+    if found.units != found.tasks:
+        basis += f" ({found.units:,} independent)"
+    size = f"{points(found.difference)} points (95% interval {span(found.interval)}) on {basis}"
+    return f"{claim}: {size}{_outlook(found)}."
+
+
+def _outlook(found: Comparison) -> str:
+    if found.stopped:
+        share = found.stopped.units / found.stopped.planned_units
+        return f"; the wave stopped early, by plan, {share:.0%} of the way through"
+    if found.tasks_to_settle:
+        return f"; about {found.tasks_to_settle:,} tasks in all would settle it, if this holds"
+    return ""
+
+
+def explain(warning: WarningName, found: Comparison, decision: Decision) -> str:
+    return _WARNINGS[warning].format(
+        baseline=found.baseline,
+        condition=found.condition,
+        baseline_solved=f"{found.baseline_solved:,}",
+        identical_tasks=f"{found.identical_tasks:,}",
+        tasks_counted=counted(found.tasks, "task"),
+        missing_counted=counted(found.missing, "cell"),
+        bounds=f" (a difference of {span(found.bounds)} points)" if found.bounds else "",
+        margin=f"{decision.margin * 100:g}",
+    )
+
+
+def saving_sentence(found: Comparison, decision: Decision) -> str | None:
+    """Whether a saving may be claimed. None unless the condition seems to use fewer tokens."""
+    tokens = found.costs.tokens
+    if tokens is None or tokens.ratio > 0.995:
+        return None
+    seen = f"{found.condition} used {1 - tokens.ratio:.0%} fewer tokens than {found.baseline}"
+    target, margin = f"{decision.token_saving:.0%}", f"{decision.margin * 100:g} points"
+    return {
+        "shown": f"{seen}: a saving of at least {target} is shown, with quality within {margin}.",
+        "quality_unproven": f"{seen}, but no saving is claimed: quality is not shown to stay "
+        f"within {margin}.",
+        "not_shown": f"{seen}, but no saving is claimed: the interval straddles {target}.",
+        "ruled_out": f"{seen}, short of the {target} that a saving needs.",
+        "not_measured": f"{seen}, but no saving is claimed: "
+        f"{counted(tokens.unmeasured, 'task')} went unmeasured.",
+    }[found.costs.saving]
