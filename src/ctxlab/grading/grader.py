@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from ctxlab import plugins
+from ctxlab.errors import InputError
 from ctxlab.experiment.task import Task
 
 
@@ -46,4 +48,11 @@ class Grader:
 
 def load_grader(name: str, folder: Path) -> Grader:
     """A built-in grader, or a user's `module:function` looked for beside the experiment."""
-    raise NotImplementedError
+    if ":" in name:
+        from ctxlab.grading.custom import load_custom  # it imports this module's records
+
+        return load_custom(name, folder)
+    if "." in name:
+        raise InputError(f'grader "{name}" names no function. Write it as module:function.')
+    grader: Grader = plugins.load("ctxlab.grading.graders", name.lower(), "grader").GRADER
+    return grader

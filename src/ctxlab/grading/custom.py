@@ -1,0 +1,81 @@
+"""A user's function as a grader: `function(reply: str, task: dict[str, str])`."""
+
+import inspect
+import numbers
+import reprlib
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from ctxlab.errors import InputError, suggest
+from ctxlab.experiment.task import Task
+from ctxlab.grading._user_module import import_fresh
+from ctxlab.grading.grader import Grade, Grader, Outcome
+
+_KEYS = ("score", "harmful", "action", "detail")
+
+
+def load_custom(name: str, folder: Path) -> Grader:
+    module_name, _, function_name = (part.strip() for part in name.partition(":"))
+    module_name = module_name.removesuffix(".py").removeprefix("./").replace("/", ".")
+    if not all(module_name.split(".")) or not function_name.isidentifier():
+        raise InputError(f'grader "{name}" should be written module:function, like checks:grade.')
+    module, digest = import_fresh(module_name, folder)
+    function = getattr(module, function_name, None)
+    if not callable(function):
+        known = [key for key, value in vars(module).items() if inspect.isfunction(value)]
+        hint = suggest(function_name, known) if known else "Define it."
+        raise InputError(f'grader "{name}": the module has no function "{function_name}". {hint}')
+    _check_signature(function, name)
+
+    def grade(outcome: Outcome, task: Task) -> Grade:
+        try:
+            result = function(outcome.reply, _as_row(task))
+        except SystemExit as stop:
+            raise RuntimeError(f"{name} called sys.exit({stop.code!r})") from None
+        return _as_grade(result, name)
+
+    return Grader(version=digest, grade=grade, slow=True)
+
+
+def _check_signature(function: Callable[..., Any], name: str) -> None:
+    if inspect.iscoroutinefunction(function):
+        raise InputError(f'grader "{name}" is async. Make it a plain function.')
+    try:
+        inspect.signature(function).bind("", {})
+    except TypeError:
+        raise InputError(f'grader "{name}" should take two arguments: (reply, task).') from None
+    except ValueError:
+        return  # a compiled function may not tell its signature
+
+
+def _as_row(task: Task) -> dict[str, str]:
+    fields = task.model_dump(include={"id", "prompt", "expected", "harmful", "family"})
+    return task.columns | fields
+
+
+def _as_grade(result: Any, name: str) -> Grade:
+    given = result if isinstance(result, Mapping) else {"score": result}
+    for key in given:
+        if key not in _KEYS:
+            raise ValueError(f'{name} returned the key "{key}". {suggest(str(key), _KEYS)}')
+    score, harmful = _plain(given.get("score")), _plain(given.get("harmful"))
+    if not isinstance(score, numbers.Real) or not 0 <= float(score) <= 1:
+        raise ValueError(
+            f"{name} returned {reprlib.repr(result)}. Return True, False, a number from 0 to 1, "
+            'or a dict with such a "score".'
+        )
+    if harmful is not None and not isinstance(harmful, bool):
+        raise ValueError(f'{name} returned "harmful": {reprlib.repr(harmful)}, not True or False.')
+    action, detail = given.get("action"), given.get("detail")
+    return Grade(
+        score=float(score),
+        harmful=harmful,
+        action=None if action is None else str(action),
+        detail="" if detail is None else str(detail),
+    )
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's booleans are neither `bool` nor `Real`."""
+    return value.item() if getattr(value, "shape", None) == () else value

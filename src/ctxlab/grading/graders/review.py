@@ -1,0 +1,11 @@
+"""No score until a person gives one with `ctxlab review`."""
+
+from ctxlab.experiment.task import Task
+from ctxlab.grading.grader import Grade, Grader, Outcome
+
+
+def _grade(outcome: Outcome, task: Task) -> Grade:
+    return Grade(score=None, status="unreviewed")
+
+
+GRADER = Grader(version="1", grade=_grade)
