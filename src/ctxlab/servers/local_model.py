@@ -14,14 +14,14 @@ from ctxlab.servers.probe import ask
 
 __all__ = ["ensure_model", "tokenizer_file"]
 
-RECIPE = 1  # raise it when the same files would import differently
+RECIPE = 2  # raise it when the same files would import differently
 
 
 def ensure_model(source: str, url: str) -> str:
     """The model's name on the server at `url`. Only a verified import ever bears that name."""
     name = model_name(source)
     if name not in _models(url):
-        with daemon.in_use(), FileLock(daemon.folder("imports") / f"{_hash(source)}.lock"):
+        with daemon.in_use(), FileLock(daemon.folder("imports") / "import.lock"):
             present = _models(url)
             if name not in present:
                 from ctxlab.servers.model_import import import_model

@@ -4,10 +4,12 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
+from hashlib import sha256
 from pathlib import Path
 
 from ctxlab.errors import InputError, RefusedError
 from ctxlab.progress import say
+from ctxlab.servers import daemon
 
 WEIGHTS = "model*.safetensors"
 REQUIRED = (WEIGHTS, "config.json", "tokenizer.json")
@@ -44,9 +46,8 @@ def tokenizer_file(source: str) -> Path | None:
     if is_folder(source):
         path = Path(source) / "tokenizer.json"
         return path if path.is_file() else None
-    from ctxlab.servers.daemon import folder
-
-    kept = folder("tokenizers") / f"{source.encode().hex()[:240]}.json"
+    # A copy of our own spares every later command the import of the hub's client.
+    kept = daemon.folder("tokenizers") / f"{sha256(source.encode()).hexdigest()[:16]}.json"
     if not kept.is_file():
         with _hub(source):
             from huggingface_hub import hf_hub_download, try_to_load_from_cache

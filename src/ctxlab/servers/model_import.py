@@ -14,10 +14,13 @@ from tokenizers import Tokenizer
 
 from ctxlab.errors import InputError, RefusedError
 from ctxlab.progress import say
-from ctxlab.servers import daemon
+from ctxlab.servers import daemon, ollama_server
 from ctxlab.servers.pre_tokenizer import rule_name, write_mended
 
 STEP_SECONDS = 3600
+# A model's digest covers where its layers came from. Made from a file, that is a path on this
+# machine; made from another model, it is that model's name. So every import passes through this.
+DRAFT = "ctxlab-import"
 ELSEWHERE = "Choose another model, or load this one into your own Ollama and use ollama:MODEL."
 
 # Counted apart, so that a surplus in one cannot hide a shortfall in another.
@@ -31,34 +34,34 @@ SAMPLES = {
 def import_model(
     source: str, files: Mapping[str, Path], url: str, name: str, outdated: Sequence[str]
 ) -> None:
+    """Create `name` and delete the outdated models. One import may run at a time."""
     client = ollama.Client(url, timeout=STEP_SECONDS, trust_env=False)
-    draft = f"{name}-draft"
     try:
         with TemporaryDirectory(dir=daemon.folder("imports")) as scratch:
-            _build(client, source, files, draft, Path(scratch))
+            _build(client, source, files, Path(scratch))
         say(f"Checking {source} against its own tokenizer")
-        verify(client, source, draft, files["tokenizer.json"])
-        client.copy(draft, name)
-        for old in set(outdated) - {draft}:
+        verify(client, source, DRAFT, files["tokenizer.json"])
+        client.create(name, from_=DRAFT)
+        for old in outdated:
             client.delete(old)
     except (ollama.ResponseError, httpx.HTTPError, OSError) as error:
         raise RefusedError(f"Ollama could not import {source}: {error}. {ELSEWHERE}") from error
     finally:
         with suppress(ollama.ResponseError, httpx.HTTPError, OSError):
-            client.delete(draft)
+            client.delete(DRAFT)
+        ollama_server.remove_unused_weights()
 
 
-def _build(
-    client: ollama.Client, source: str, files: Mapping[str, Path], draft: str, scratch: Path
-) -> None:
+def _build(client: ollama.Client, source: str, files: Mapping[str, Path], scratch: Path) -> None:
     rule = rule_name(_json(files["tokenizer.json"]))
     config = _tokenizer_config(source, files)
     merged = scratch / "tokenizer_config.json"
     merged.write_text(json.dumps(config), "utf-8")
     say(f"Importing {source} into Ollama (once)")
     blobs = {n: client.create_blob(path) for n, path in {**files, merged.name: merged}.items()}
-    client.create(draft, files=blobs, quantize="q8_0")
-    shown = client.show(draft)
+    say(f"Converting {source} to 8 bits")
+    client.create(DRAFT, files=blobs, quantize="q8_0")
+    shown = client.show(DRAFT)
     if (shown.template or "").strip() in ("", "{{ .Prompt }}") and not re.search(
         r"^RENDERER ", shown.modelfile or "", re.MULTILINE
     ):
@@ -66,7 +69,7 @@ def _build(
     weights = re.findall(r"^FROM (.+)$", shown.modelfile or "", re.MULTILINE)[0]
     mended = scratch / "model.gguf"
     if rule and write_mended(Path(weights), mended, rule):
-        client.create(draft, files={mended.name: client.create_blob(mended)})
+        client.create(DRAFT, files={mended.name: client.create_blob(mended)})
 
 
 def _tokenizer_config(source: str, files: Mapping[str, Path]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from ctxlab.errors import RefusedError
@@ -17,6 +18,17 @@ PACKAGE = "ollama 0.24.* cpu*"
 def ensure() -> str:
     """The URL of the running server."""
     return daemon.ensure(NAME, _launch)
+
+
+def remove_unused_weights() -> None:
+    """An import leaves two 16-bit copies behind. No other import may be running."""
+    models = daemon.folder(NAME) / "models"
+    with suppress(OSError):
+        used = b"".join(path.read_bytes() for path in models.glob("manifests/*/*/*/*"))
+        for blob in models.glob("blobs/sha256-*"):
+            # A small blob may be the template of a model that someone is creating just now.
+            if blob.stat().st_size > 1 << 20 and blob.name[-64:].encode() not in used:
+                blob.unlink()
 
 
 def _launch(port: int) -> daemon.Launch:
