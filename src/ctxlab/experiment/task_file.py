@@ -1,6 +1,5 @@
 """Tasks from a user's table."""
 
-import hashlib
 import json
 from collections import Counter
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 from ctxlab.errors import InputError
 from ctxlab.experiment.task import Task
 from ctxlab.files.tables import Table, read_table
+from ctxlab.records import sha256
 
 _ALIASES = {"prompt": ("question", "input"), "expected": ("answer", "target")}
 _FIELDS = ("id", "prompt", "expected", "harmful", "grader", "family", "control")
@@ -59,7 +59,7 @@ def _field_names(table: Table, path: Path) -> dict[str, str]:
 def _default_id(row: dict[str, str], prompt_is_shared: bool) -> str:
     """From the content, so that sorting the file or adding a row renames no other task."""
     content = sorted(row.items()) if prompt_is_shared else row["prompt"]
-    return "task-" + hashlib.sha256(json.dumps(content).encode()).hexdigest()[:12]
+    return "task-" + sha256(json.dumps(content))[:12]
 
 
 def _task(row: dict[str, str], task_id: str, place: str) -> Task:

@@ -55,6 +55,8 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, path: Path) -> InputEr
     cause = error.problem
     if start != line:
         cause = f"{cause}, {error.context} that begins on line {start + 1}"
+    if "nesting depth" in str(cause):  # newer libyaml has a limit of its own, met in look-ahead
+        return InputError(f"{path} line {line + 1}: {TOO_DEEP}. Flatten it.")
     source = "".join(text.split("\n")[line : line + 1])
     if "\t" in source[: len(source) - len(source.lstrip())]:
         fix = "Indent with spaces, not tabs."

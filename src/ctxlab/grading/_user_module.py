@@ -1,6 +1,5 @@
 """Importing a user's module as it is now, without it meeting any other module of its name."""
 
-import hashlib
 import importlib
 import sys
 import threading
@@ -12,6 +11,7 @@ from pathlib import Path
 from types import CodeType, ModuleType
 
 from ctxlab.errors import InputError
+from ctxlab.records import sha256
 
 _LOCK = threading.RLock()
 
@@ -25,8 +25,8 @@ def import_fresh(name: str, folder: Path) -> tuple[ModuleType, str]:
     except (Exception, SystemExit) as error:
         raise _failure(error, name, finder.folder) from None
     files = {*finder.files, getattr(module, "__file__", None) or ""}
-    digests = sorted(hashlib.sha256(Path(file).read_bytes()).digest() for file in files if file)
-    return module, hashlib.sha256(b"".join(digests)).hexdigest()[:16]
+    digests = sorted(sha256(Path(file).read_bytes()) for file in files if file)
+    return module, sha256("".join(digests))[:16]
 
 
 class _Uncached(SourceFileLoader):
@@ -59,6 +59,8 @@ class _Beside:
         if path is None and spec.origin is None and not self.holds_code(name):
             return None
         self.roots.add(name.partition(".")[0])
+        if spec.submodule_search_locations:  # else a bare folder is looked up anew on sys.path
+            spec.submodule_search_locations = list(spec.submodule_search_locations)
         if spec.origin and isinstance(spec.loader, SourceFileLoader):
             spec.loader = _Uncached(name, spec.origin)
             self.files.append(spec.origin)

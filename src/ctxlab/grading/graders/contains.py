@@ -14,9 +14,10 @@ _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\
 _WORD = rf"[^\W{_UNSPACED}]"
 _WORD_START = regex.compile(rf"(?<!{_WORD})|(?!{_WORD})")
 _WORD_END = regex.compile(rf"(?!{_WORD})|(?<!{_WORD})")
-# Not after "1." or "1,", a bare point or a minus sign; not before ".5" or ",000". A unit may follow.
-_NUMBER_START = regex.compile(rf"(?<!{_WORD}|\d\.|(?<!\w)[.−-])(?!(?<=(?<!\d)\d{{1,3}},)\d)")
-_NUMBER_END = regex.compile(r"(?![a-z_]*\d|\.0*[1-9]|\.\d+\.\d|(?<!\d{4}),\d)")
+_INNER_COMMA = r"(?<=(?<!\d)\d{1,3},)\d{1,3}(?!\d)"  # as in 1,080 and 0,5, but not 80,8080
+# Not after "1." or "1,", a bare point or a minus sign; not before ".5" or ",000". Units may follow.
+_NUMBER_START = regex.compile(rf"(?<!{_WORD}|\d\.|(?<!\w)[.−-])(?!{_INNER_COMMA})")
+_NUMBER_END = regex.compile(rf"(?![a-z_]*\d|\.0*[1-9]|\.\d+\.\d|,{_INNER_COMMA})")
 
 
 def _contains(reply: str, answer: str) -> bool:
