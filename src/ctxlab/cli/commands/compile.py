@@ -1,0 +1,107 @@
+"""`ctxlab compile`: one bundle from a pool, and why each item is in or out."""
+
+import json
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ctxlab.errors import InputError, RefusedError
+from ctxlab.progress import say
+
+if TYPE_CHECKING:
+    from ctxlab.bundles.counted import CountedPool
+    from ctxlab.bundles.strategies import Built
+    from ctxlab.bundles.tokens import TokenCounter
+
+
+def command(
+    pool: Annotated[Path, typer.Argument(help="A YAML or JSON pool, a Markdown file or a folder.")],
+    budget: Annotated[int, typer.Option(min=1, help="The most tokens that the bundle may take.")],
+    strategy: Annotated[
+        str, typer.Option(help="dump, top_k, weighted, gated, compiler or oracle.")
+    ] = "compiler",
+    task: Annotated[
+        str | None, typer.Option(help="Score the items that have no relevance against this text.")
+    ] = None,
+    reader: Annotated[
+        str | None, typer.Option(help="Count with this model's tokenizer: local:REPO_OR_FOLDER.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Build one bundle from a pool, and say why each item is in or out."""
+    from ctxlab.bundles.counted import CountedPool
+    from ctxlab.bundles.pool_file import load_pool
+    from ctxlab.bundles.selection import Refusal
+    from ctxlab.bundles.strategies import build, find_strategy
+
+    find_strategy(strategy)
+    counted = CountedPool(load_pool(pool), _counter(reader))
+    built = build(counted, strategy, budget, task)
+    _caveats(counted, task)
+    if isinstance(built, Refusal):
+        if as_json:
+            _print_json(refused=built.reason, blocking=built.blocking, detail=built.detail)
+        raise RefusedError(f"{pool}: refused, {built} Then run `ctxlab compile` again.")
+    if not as_json:
+        _print_text(built, budget)
+        return
+    _print_json(
+        items=built.ids,
+        tokens=built.tokens,
+        text=built.bundle.render,
+        digest=built.bundle.digest,
+        counted_by=counted.counted_by,
+        trace=[asdict(fate) for fate in built.trace],
+    )
+
+
+def _counter(reader: str | None) -> "TokenCounter":
+    from ctxlab.bundles.tokens import ESTIMATE, from_tokenizer
+
+    if reader is None:
+        return ESTIMATE
+    scheme, _, source = reader.partition(":")
+    if scheme != "local" or not source:
+        raise InputError(
+            f'--reader "{reader}": only a local:REPO_OR_FOLDER reader has a tokenizer to count '
+            "with. Name one, or leave --reader out for an estimate."
+        )
+    from ctxlab.servers.local_model import tokenizer_file
+
+    path = tokenizer_file(source)
+    if path is None:
+        raise InputError(
+            f'--reader "{reader}": the model has no tokenizer.json. '
+            "Name another, or leave --reader out for an estimate."
+        )
+    return from_tokenizer(source, path)
+
+
+def _caveats(pool: "CountedPool", task: str | None) -> None:
+    if pool.counted_by == "estimate":
+        say("Token counts are estimates. For real ones, add --reader local:REPO.")
+    if pool.has_unscored and task is None:
+        say("Items with no relevance all rank the same. To score them, add --task TEXT.")
+
+
+def _print_json(**fields: Any) -> None:
+    print(json.dumps(fields, indent=2), flush=True)
+
+
+def _print_text(built: "Built", budget: int) -> None:
+    sys.stdout.write(built.bundle.render)
+    print(
+        f"--- {built.bundle.compiler}: {len(built.ids)} of {len(built.trace)} items, "
+        f"{built.tokens} of {budget} tokens, digest {built.bundle.digest[:12]}"
+    )
+    width = min(40, max((len(fate.id) for fate in built.trace), default=0))
+    print(f"     {'item':{width}}  tokens  relevance  why")
+    place = {name: at for at, name in enumerate(built.ids)}
+    for fate in sorted(built.trace, key=lambda fate: place.get(fate.id, len(place))):
+        mark = "in " if fate.included else "out"
+        print(
+            f"{mark}  {fate.id:{max(width, 4)}}  {fate.tokens:6}  {fate.relevance:9.2f}  {fate.why}"
+        )
