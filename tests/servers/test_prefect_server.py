@@ -1,3 +1,5 @@
+import os
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
@@ -78,3 +80,16 @@ def test_a_stopped_server_is_refused_without_showing_its_password(users_server, 
     with pytest.raises(RefusedError, match="prefect server start") as refusal:
         prefect_server.ensure()
     assert "hunter2" not in str(refusal.value)
+
+
+def test_our_own_address_in_the_settings_does_not_stop_a_restart(monkeypatch):
+    def stand_in(port):
+        command = [sys.executable, "-m", "http.server", "--bind", "127.0.0.1", str(port)]
+        return daemon.Launch(command, os.environ, "/")
+
+    monkeypatch.setattr(prefect_server, "_launch", stand_in)
+    monkeypatch.setattr(prefect_server, "USUAL_PORT", 0)
+    monkeypatch.setenv("PREFECT_API_URL", prefect_server.ensure().api_url)
+    assert daemon.stop_all() == ["prefect"]
+    assert prefect_server.ensure().own
+    assert daemon.recorded("prefect").process.alive()

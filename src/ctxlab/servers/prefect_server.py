@@ -55,7 +55,7 @@ def ensure() -> PrefectServer:
         return _users_server(configured)
     url = daemon.ensure(NAME, _launch, USUAL_PORT)
     _handed_out.add(f"{url}/api")
-    return PrefectServer(f"{url}/api", url, own=True)
+    return PrefectServer(f"{url}/api", f"{url}/v2", own=True)  # other links open the old UI
 
 
 def _is_ours(api_url: str) -> bool:
