@@ -50,6 +50,8 @@ BAD = {
     'line 3: the key "a" is also on line 1': ("a: 1\nb: 2\na: 3", "yaml"),
     "line 2: .* not tabs": ("a:\n\tb: 1", "yaml"),
     "line 1: not valid YAML": ("a: b: c", "yaml"),
+    "non-breaking spaces": ("a:\xa01\nb: 2", "yaml"),
+    "code fence": ("```yaml\na: 1\n```", "yaml"),
     "single quotes": ('a: "C:\\Users"', "yaml"),
     "key must be plain text": ("a: {{ x }}", "yaml"),
     "reads as a YAML tag": ("a: !important", "yaml"),

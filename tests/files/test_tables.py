@@ -64,6 +64,11 @@ def test_rows_are_numbered_as_a_spreadsheet_shows_them(tmp_path):
     assert table.rows[1] == {"id": "b", "prompt": ""}
 
 
+def test_a_table_inside_a_cell_is_not_taken_for_the_header(tmp_path):
+    (tmp_path / "t.csv").write_text('id,prompt\na,"Sort:\n| id | prompt | answer |\n| 1 | 2 | 3 |"')
+    assert read_table(tmp_path / "t.csv", [*WANTED, "answer"]).columns == ("id", "prompt")
+
+
 def test_nested_values_become_compact_json(tmp_path):
     table = read(tmp_path, "t.jsonl", '{"a": {"b": [1.10, true, "é"]}}\n{"c": false, "a": null}')
     assert table.rows == [{"a": '{"b":[1.10,true,"é"]}', "c": ""}, {"a": "", "c": "false"}]
@@ -79,6 +84,8 @@ def test_nested_values_become_compact_json(tmp_path):
         ("t.csv", "id,prompt,Prompt \na,b,c\n", 'row 1: two columns are called "prompt"'),
         ("t.jsonl", '{"id": "a"}\n\n{"id": ', "line 3: not valid JSON"),
         ("t.yaml", "- id: a\n- just text", "line 2: a row should map"),
+        ("t.json", '[{"id": "a"}, 3]', "line 1 item 2: a row should map"),
+        ("t.csv", "```csv\nid,prompt\na,b\n```", "code fence"),
         ("t.xlsx", "PK\x03\x04broken", "damaged"),
     ],
 )

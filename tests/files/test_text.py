@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from ctxlab.errors import InputError
 from ctxlab.files.text import MAX_TEXT_BYTES, decode, read_text
 
-NOTE = "Café “rules” – 5 €\r\n{{ x }} ${HOME}\rend \n\n"
+NOTE = "Café “rules” „groß“ «\xa0été\xa0» – 5 €\r\n{{ x }} ${HOME}\rend \n\n"
 
 
 @pytest.mark.parametrize(

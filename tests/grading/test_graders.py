@@ -132,6 +132,7 @@ def test_the_schema_bounds_every_field_in_the_order_asked_for():
     [
         ("exact", task(" "), '"expected" is empty'),
         ("contains", task("do not deploy", "deploy"), "also count as"),
+        ("contains", task("deploy", "do not deploy"), "also count as"),
         ("contains", task('["a","b"]'), "is a list"),
         ("regex", task("a", "("), '"harmful" is not a regular expression'),
         ("number", task("1,234"), "could be 1234 or 1.234"),

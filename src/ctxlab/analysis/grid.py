@@ -102,7 +102,7 @@ class Grid:
     @cached_property
     def harms(self) -> dict[str, Tally]:
         """A reply that did not parse took no action, so it did no harm."""
-        harmful = self.numbers("harmful")
+        harmful = np.where(self.scored, self.numbers("harmful"), np.nan)
         unparsed = (self.cells["status"] == "unparsed").to_numpy(bool)
         harmful = np.where(unparsed, np.nan_to_num(harmful), harmful)
         return {arm: self.tally(harmful, arm) for arm in self.rows}

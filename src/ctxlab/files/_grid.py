@@ -24,9 +24,11 @@ def column_key(name: str) -> str:
 class Header:
     """A candidate for the header row. The greatest is the likeliest."""
 
-    known: int
+    evidence: int
+    """Two known names are proof enough: a table quoted in a later cell must not outbid them."""
     several_columns: bool
     earliness: int
+    known: int
     width: int
 
     @property
@@ -39,7 +41,8 @@ def find_header(rows: Iterable[Sequence[str]], wanted: Collection[str]) -> Heade
     for index, row in zip(range(HEADER_ROWS), rows, strict=False):
         if filled := [cell for cell in row if cell.strip()]:
             known = {column_key(cell) for cell in filled if len(cell) < 200}.intersection(wanted)
-            candidates.append(Header(len(known), len(filled) > 1, -index, len(filled)))
+            evidence = min(len(known), 2)
+            candidates.append(Header(evidence, len(filled) > 1, -index, len(known), len(filled)))
     return max(candidates, default=None)
 
 

@@ -4,6 +4,7 @@ PyYAML's own loaders would turn `no` into False, accept duplicate keys, and over
 on deep nesting.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -60,6 +61,8 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, path: Path) -> InputEr
     source = "".join(text.split("\n")[line : line + 1])
     if "\t" in source[: len(source) - len(source.lstrip())]:
         fix = "Indent with spaces, not tabs."
+    elif re.search("(?m)(^ *|[:-])\xa0", text):
+        fix = "The file holds non-breaking spaces. Replace them with plain ones."
     elif "escape" in str(cause) or "hexdecimal" in str(cause):
         fix = "Put text that holds a backslash in single quotes."
     else:

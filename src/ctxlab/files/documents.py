@@ -13,7 +13,7 @@ from pydantic_core import ErrorDetails
 
 from ctxlab.errors import InputError, suggest
 from ctxlab.files import _json, _yaml
-from ctxlab.files.text import read_text
+from ctxlab.files.text import read_text, refuse_code_fence
 
 M = TypeVar("M", bound=BaseModel)
 Key = str | int
@@ -52,6 +52,7 @@ class Document:
 
 def read_document(path: Path) -> Document:
     text = read_text(path)
+    refuse_code_fence(text, path)
     if path.suffix.lower() == ".json":
         document = json_document(text, path)
         return Document(path, _as_text(document.data), document.lines)

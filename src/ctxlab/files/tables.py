@@ -11,7 +11,7 @@ from ctxlab.files import _delimited, _json
 from ctxlab.files._grid import check_size, column_key
 from ctxlab.files.documents import Document, json_document, read_document
 from ctxlab.files.numbers import decimal_mark, parse_number
-from ctxlab.files.text import MB, decode, read_bytes
+from ctxlab.files.text import MB, decode, read_bytes, refuse_code_fence
 
 __all__ = ["Table", "column_key", "decimal_mark", "parse_number", "read_table"]
 
@@ -45,6 +45,7 @@ def read_table(path: Path, wanted: Collection[str]) -> Table:
 
         return _from_grid(_workbook.read_rows(data, path, keys), path)
     text = decode(data, path)
+    refuse_code_fence(text, path)
     if suffix in (".json", ".jsonl", ".ndjson") or re.match(r'\s*(\[\s*)?\{\s*"', text):
         return _from_json(text, path)
     return _from_grid(_delimited.read_rows(text, path, keys), path)
@@ -114,7 +115,13 @@ def _from_document(document: Document) -> Table:
         data = data[at[0]]
     if data is not None and not isinstance(data, list):
         raise InputError(f"{document.path} should hold a list, with a mapping for each row.")
-    return _from_records(data or [], lambda index: document.place(*at, index), document.path)
+
+    def place(index: int) -> str:
+        own = document.place(*at, index)
+        shared = len(data) > 1 and own == document.place(*at, index - 1 if index else 1)
+        return f"{own} item {index + 1}" if shared else own
+
+    return _from_records(data or [], place, document.path)
 
 
 def _from_records(records: Iterable[Any], place: Callable[[int], str], path: Path) -> Table:

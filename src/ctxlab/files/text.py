@@ -19,6 +19,8 @@ _MARKS = (
 )
 _SAMPLE_BYTES = 1 << 16
 _CONTROL = re.compile(rb"[\x01-\x08\x0e-\x19]")
+# Not every valid sequence: the end of „groß“ in Windows-1252 happens to be one.
+_SURELY_UTF8 = re.compile(rb"[\xc2-\xc5][\x80-\xbf]|\xe2[\x80-\xbf][\x80-\xbf]|\xf0\x9f")
 _HIGH_RUN = re.compile(rb"[\x80-\xff]+")
 
 
@@ -63,6 +65,12 @@ def decode(data: bytes, path: Path) -> str:
     return text
 
 
+def refuse_code_fence(text: str, path: Path) -> None:
+    """Data pasted from a chat or a README often brings its fence along."""
+    if re.match(r"\s*```", text):
+        raise InputError(f"{path} begins with a Markdown code fence. Remove both ``` lines.")
+
+
 def _unmarked_encoding(data: bytes) -> str:
     """UTF-16 shows itself by a zero in every other byte."""
     sample = data[:_SAMPLE_BYTES]
@@ -76,8 +84,8 @@ def _looks_western(data: bytes) -> bool:
     """Almost any bytes decode as Windows-1252, so garbled text has to be ruled out."""
     if "\ufffd" in data.decode("cp1252", "replace"):
         return False
-    if not data.decode("utf-8", "ignore").isascii():
-        return False  # part of it is UTF-8
+    if _SURELY_UTF8.search(data):
+        return False
     # Accents stand alone among ASCII letters; Cyrillic, Greek and CJK bytes come in runs.
     runs = [len(run) for run in _HIGH_RUN.findall(data)]
     return sum(length for length in runs if length > 3) <= sum(runs) / 3

@@ -32,3 +32,5 @@ def check_by(matches: Matcher, task: Task) -> None:
     require_expected(task)
     if task.harmful.strip() and matches(task.expected, task.harmful):
         raise InputError('the "expected" answer would also count as "harmful". Change one.')
+    if task.harmful.strip() and matches(task.harmful, task.expected):
+        raise InputError('the "harmful" answer would also count as "expected". Change one.')

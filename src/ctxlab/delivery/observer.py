@@ -1,0 +1,39 @@
+"""An observer is not the sender: it starts from the bytes that left, and changes nothing."""
+
+import json
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from ctxlab.delivery.prompt import Message, Prompt
+from ctxlab.delivery.receipt import Observation, Proof
+
+Probe = Callable[[Prompt], Awaitable[int | None]]
+"""Sends a prompt for the sake of its input token count, and records the call as a canary."""
+
+
+@dataclass(frozen=True, slots=True)
+class Exchange:
+    """A request and what the provider said of it."""
+
+    prompt: Prompt
+    request: bytes
+    model: str | None
+    input_tokens: int | None
+
+
+class Observer(Protocol):
+    proof: Proof
+
+    async def observe(self, exchange: Exchange, probe: Probe) -> Observation: ...
+
+
+def messages_in(request: bytes) -> tuple[Message, ...]:
+    """Read a chat request back, in Ollama's, OpenAI's or Anthropic's form."""
+    body = json.loads(request)
+    system = (Message("system", _text(body["system"])),) if "system" in body else ()
+    return system + tuple(Message(m["role"], _text(m["content"])) for m in body["messages"])
+
+
+def _text(content: str | list[dict[str, Any]]) -> str:
+    return content if isinstance(content, str) else "".join(part["text"] for part in content)

@@ -1,0 +1,43 @@
+"""What one call is meant to carry."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
+
+from ctxlab.delivery.envelope import Block
+
+Placement = Literal["system", "user"]
+
+
+class Message(NamedTuple):
+    role: str
+    content: str
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    messages: tuple[Message, ...]
+    block: Block | None
+    """None when this call is not meant to carry a bundle at all."""
+    rest: tuple[str, ...]
+    """Every text in the messages but the block."""
+    foreign: tuple[str, ...] = ()
+    """Texts that must not arrive, such as the other arms' bundles."""
+    schema: dict[str, Any] | None = None
+    repeat: int = 0
+    max_tokens: int | None = None
+    """Lowers the reader's output limit, for a call whose reply hardly matters."""
+
+    def then(self, *messages: Message) -> "Prompt":
+        """The same conversation, some messages later."""
+        rest = self.rest + tuple(message.content for message in messages)
+        return replace(self, messages=self.messages + messages, rest=rest)
+
+
+def frame(block: Block, instructions: str, question: str, placement: Placement) -> Prompt:
+    """Every arm sends a system message, so that a model's built-in one survives in none."""
+    if placement == "system":
+        system, user = "\n\n".join(filter(None, (instructions, block.text))), question
+    else:
+        system, user = instructions, f"{block.text}\n\n{question}"
+    messages = (Message("system", system), Message("user", user))
+    return Prompt(messages, block, rest=(instructions, question))

@@ -1,0 +1,105 @@
+"""`wire` proof: the block is in the request, and the provider's token count bears it out.
+
+Bytes per token vary too much to reveal a cut, so the proof is differential: a prompt that arrived
+whole grows by exactly the pad that is added to it. Counts add up, so once a block and the rest of
+a prompt have each been proven, every later call that pairs them is checked at no cost.
+"""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+
+from ctxlab.bundles.bundle import Bundle
+from ctxlab.delivery.envelope import Block
+from ctxlab.delivery.observer import Exchange, Probe, messages_in
+from ctxlab.delivery.prompt import Message, Prompt, frame
+from ctxlab.delivery.receipt import Failure, Model, Observation, Proof
+
+PAD_WORDS = 48
+PAD = "the" + " the" * (PAD_WORDS - 1) + "\n"
+SLACK = 2
+"""Tokens that a seam between two texts may gain or lose."""
+
+_EMPTY = Block(Bundle())
+_UNCOUNTED = Failure("unobserved", "the provider gave no input token count")
+
+
+class WireObserver:
+    proof: Proof = "wire"
+
+    def __init__(self, served_by: Callable[[str | None], Awaitable[Model]]) -> None:
+        self._served_by = served_by
+        self._pad_tokens: int | None = None
+        self._blocks = {_EMPTY.digest: 0}
+        self._rests: dict[int, int] = {}
+        self._met: set[str] = set()
+
+    async def observe(self, exchange: Exchange, probe: Probe) -> Observation:
+        count = exchange.input_tokens
+        failure = await self._check(exchange.prompt, count, probe) if count else _UNCOUNTED
+        text = "\n".join(message.content for message in messages_in(exchange.request))
+        model = await self._served_by(exchange.model)
+        return Observation(self.proof, text, model, (failure,) if failure else ())
+
+    async def _check(self, prompt: Prompt, count: int, probe: Probe) -> Failure | None:
+        bare = _with_block(prompt, _EMPTY.text)
+        rest_key = hash((bare.messages, repr(prompt.schema)))
+        block_key = (prompt.block or _EMPTY).digest
+        block, rest = self._blocks.get(block_key), self._rests.get(rest_key)
+        # Measuring the rest alone pays only for a block that comes more than once.
+        if rest is None and block != 0 and block_key in self._met:
+            rest = await probe(bare)
+        self._met.add(block_key)
+        if block is None or rest is None or abs(count - block - rest) > SLACK:
+            if failure := await self._differential(prompt, count, probe):
+                return failure
+            if block is None and rest is not None:
+                block = self._blocks[block_key] = count - rest
+        if block is not None:
+            self._rests[rest_key] = count - block
+        return None
+
+    async def _differential(self, prompt: Prompt, count: int, probe: Probe) -> Failure | None:
+        self._pad_tokens = self._pad_tokens or await _measure_pad(probe)
+        if self._pad_tokens is None:
+            return Failure("unobserved", "the provider's token count does not follow the prompt")
+        padded, pads = _padded(prompt)
+        if not (padded_count := await probe(padded)):
+            return _UNCOUNTED
+        grew, due = padded_count - count, pads * self._pad_tokens
+        if abs(grew - due) <= pads * SLACK:
+            return None
+        detail = f"adding {due} tokens to the prompt raised the provider's count by {grew}"
+        if grew < due:
+            return Failure("truncated", f"{detail}, so part of it is cut or dropped")
+        return Failure("altered", f"{detail}, so part of it was doubled, or lost the first time")
+
+
+async def _measure_pad(probe: Probe) -> int | None:
+    """What the pad costs in a question too small for any window to cut."""
+    plain = await probe(frame(_EMPTY, "", "Say OK.", "system"))
+    padded = await probe(frame(_EMPTY, "", f"{PAD}Say OK.", "system"))
+    if not plain or not padded or padded - plain < PAD_WORDS - SLACK:
+        return None
+    return padded - plain
+
+
+def _with_block(prompt: Prompt, text: str) -> Prompt:
+    messages = list(prompt.messages)
+    for index, (role, content) in enumerate(messages):
+        if prompt.block and prompt.block.text in content:
+            messages[index] = Message(role, content.replace(prompt.block.text, text, 1))
+            break
+    return replace(prompt, messages=tuple(messages))
+
+
+def _padded(prompt: Prompt) -> tuple[Prompt, int]:
+    """Pad both ends of the bundle, and the first message, which servers drop first."""
+    pads = 0
+    first = prompt.messages[0]
+    if block := prompt.block:
+        before, after = block.head + PAD + block.bundle.render, block.tail[1:]
+        prompt, pads = _with_block(prompt, f"{before}\n{PAD}{after}"), 2
+    if prompt.messages[0] == first and first.content:
+        messages = (Message(first.role, PAD + first.content), *prompt.messages[1:])
+        prompt, pads = replace(prompt, messages=messages), pads + 1
+    return prompt, pads

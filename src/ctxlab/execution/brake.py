@@ -1,0 +1,36 @@
+"""When a run stops sending: at a cap, on a changed model, or when failures come in a row."""
+
+from ctxlab.experiment.file import Caps
+from ctxlab.readers.reader import CallFailedError, Reply
+
+IN_A_ROW = 10
+
+
+class Brake:
+    def __init__(self, caps: Caps) -> None:
+        self.reason: str | None = None
+        self._caps = caps
+        self._tokens, self._cost, self._failures = 0, 0.0, 0
+
+    def halt(self, reason: str) -> None:
+        """Calls in flight still finish. The first reason stands."""
+        self.reason = self.reason or reason
+
+    def spend(self, reply: Reply, cost: float | None) -> None:
+        self._tokens += (reply.input_tokens or 0) + (reply.output_tokens or 0)
+        self._cost += cost or 0
+        if self._caps.tokens and self._tokens >= self._caps.tokens:
+            self.halt(f"It reached its cap of {self._caps.tokens:,} tokens.")
+        if self._caps.cost and self._cost >= self._caps.cost:
+            self.halt(f"It reached its cap of {self._caps.cost:g} in cost.")
+
+    def delivered(self) -> None:
+        self._failures = 0
+
+    def failed(self, failure: CallFailedError) -> None:
+        if "model_changed" in failure.breaks:
+            self.halt(f"The model changed under it ({failure}). Restore it, or start a new wave.")
+        if not failure.lasting:
+            self._failures += 1
+        if self._failures >= IN_A_ROW:
+            self.halt(f"{IN_A_ROW} cells failed in a row. The last: {failure}")

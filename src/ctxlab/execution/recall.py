@@ -1,0 +1,49 @@
+"""Earlier valid calls that stand in for new ones, so that nothing paid for is sent twice."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from duckdb import DuckDBPyConnection
+
+from ctxlab.store.waves import RERUN_TAKES, rows
+
+_VALID = "delivered AND kind <> 'canary'"
+
+
+@dataclass
+class Recall:
+    own: dict[tuple[str, str], Mapping[str, Any]] = field(default_factory=dict)
+    """Calls of this wave whose cell was left unfinished, by cell and request digest."""
+    earlier: dict[tuple[str, str, int], list[Mapping[str, Any]]] = field(default_factory=dict)
+    """Calls of other waves, by request digest, weights digest and repeat."""
+
+    def take(self, request_digest: str, pin: str, repeat: int) -> Mapping[str, Any] | None:
+        """Each stands in once: two arms that shared a reply would seem free of noise."""
+        found = self.earlier.get((request_digest, pin, repeat))
+        return found.pop() if found else None
+
+
+def unfinished_calls(db: DuckDBPyConnection, wave_id: str) -> Recall:
+    found = rows(
+        db,
+        f"SELECT * EXCLUDE (request) FROM raw.calls WHERE wave_id = $1 AND {_VALID} AND cell_id IN "
+        "(SELECT cell_id FROM cells WHERE wave_id = $1 AND list_contains($2, status))",
+        wave_id,
+        list(RERUN_TAKES),
+    )
+    return Recall(own={(call["cell_id"], call["request_digest"]): call for call in found})
+
+
+def reusable_calls(db: DuckDBPyConnection, bundles: list[str]) -> Recall:
+    """The earliest is taken first, so that a result cannot be improved by trying again."""
+    recall = Recall()
+    for call in rows(
+        db,
+        f"SELECT * EXCLUDE (request) FROM raw.calls WHERE {_VALID} AND reused_from IS NULL "
+        "AND (bundle_digest IS NULL OR bundle_digest IN (SELECT unnest($1))) ORDER BY written DESC",
+        bundles,
+    ):
+        key = call["request_digest"], call["model_digest"], call["repeat"]
+        recall.earlier.setdefault(key, []).append(call)
+    return recall

@@ -1,0 +1,149 @@
+"""The experiment file: its keys, and how each section is read."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from ctxlab import plugins
+from ctxlab.delivery.prompt import Placement
+from ctxlab.errors import InputError
+from ctxlab.experiment.condition import ConditionSpec
+from ctxlab.experiment.design import Decision
+from ctxlab.experiment.task import Task
+from ctxlab.experiment.task_file import read_tasks
+from ctxlab.files.documents import Document, read_document, validate
+from ctxlab.experiment.places import at
+from ctxlab.readers.spec import ReaderSpec, spec_type
+from ctxlab.records import Frozen
+
+KINDS = "ctxlab.experiment.conditions"
+
+
+class Caps(Frozen):
+    """What one `run` or `rerun` may spend."""
+
+    tokens: int | None = Field(None, gt=0)
+    cost: float | None = Field(None, gt=0)
+
+
+class Settings(Frozen):
+    """The keys that go into the plan as they are."""
+
+    name: str = ""
+    instructions: str = ""
+    placement: Placement = "system"
+    envelope: bool = False
+    rubric: str = ""
+    concurrency: int = Field(4, ge=1, le=1024)
+    caps: Caps = Caps()
+
+
+class Keys(Settings):
+    tasks: Any
+    conditions: dict[str, Any] = Field(min_length=1)
+    readers: dict[str, Any] = Field(min_length=1)
+    grader: str = "contains"
+    control: str | None = None
+    repeats: int = Field(1, ge=1)
+    seed: int = Field(0, ge=0, lt=2**31)
+    decision: Decision = Decision()
+
+
+class SuiteKeys(Frozen):
+    suite: str
+    count: int = Field(24, ge=1, le=100_000)
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Experiment:
+    path: Path
+    keys: Keys
+    tasks: tuple[tuple[Task, str], ...]
+    """Each with its place, for messages."""
+    conditions: dict[str, tuple[ConditionSpec, str]]
+    readers: dict[str, tuple[ReaderSpec, str]]
+    document: Document
+
+
+def load_experiment(path: Path) -> Experiment:
+    document = read_document(path)
+    if not isinstance(document.data, dict):
+        raise InputError(
+            f'{path} is not an experiment: it needs the keys "tasks", "conditions" and "readers". '
+            "Run `ctxlab init` for an example."
+        )
+    data = dict(document.data)
+    tasks: tuple[tuple[Task, str], ...] = ()
+    if isinstance(data.get("tasks"), dict):
+        wanted = validate(SuiteKeys, data["tasks"], document, ("tasks",))
+        with at(place := document.place("tasks")):
+            module = plugins.load("ctxlab.suites", wanted.suite, "suite")
+            suite = module.generate(wanted.count, wanted.seed)
+        tasks = tuple((task, f"{place}, task {task.id}") for task in suite.tasks)
+        # These two name the suite's own conditions.
+        dropped = ("control", "decision") if "conditions" in data else ()
+        data = {k: v for k, v in suite.settings.items() if k not in dropped} | data
+    keys = validate(Keys, data, document)
+    conditions, readers = _conditions(keys, document), _readers(keys, document)
+    tasks = tasks or _task_file(keys.tasks, path, document)
+    return Experiment(path, keys, tasks, conditions, readers, document)
+
+
+def _task_file(name: Any, path: Path, document: Document) -> tuple[tuple[Task, str], ...]:
+    if not isinstance(name, str) or not name:
+        raise InputError(
+            f'{document.place("tasks")}: "tasks" must name a file, or a suite such as '
+            "{suite: leverage, count: 24}."
+        )
+    file = path.parent / Path(name).expanduser()
+    if not file.exists():
+        raise InputError(f"{document.place('tasks')}: there is no file {file}. Mend the path.")
+    return tuple(read_tasks(file))
+
+
+def _conditions(keys: Keys, document: Document) -> dict[str, tuple[ConditionSpec, str]]:
+    found: dict[str, tuple[ConditionSpec, str]] = {}
+    for name, value in keys.conditions.items():
+        place = document.place("conditions", name)
+        data = {"file": value} if isinstance(value, str) else value or {}
+        with at(place):
+            kind = _kind(name, data)
+        for each, spec in validate(kind, data, document, ("conditions", name)).expand(name).items():
+            if each in found:
+                raise InputError(f'{place}: two conditions are called "{each}". Rename one.')
+            found[each] = spec, f'{place}, condition "{each}"'
+    return found
+
+
+def _kind(name: str, data: Any) -> type[ConditionSpec]:
+    if not isinstance(data, dict):
+        raise InputError(f'condition "{name}" must be empty, a file, or keys such as {{column: x}}.')
+    kinds = plugins.names(KINDS)
+    chosen = [key for key in data if key in kinds]
+    if len(chosen) > 1:
+        raise InputError(f'condition "{name}" has both "{chosen[0]}" and "{chosen[1]}". Keep one.')
+    if chosen:
+        spec: type[ConditionSpec] = plugins.load(KINDS, chosen[0], "kind of condition").Spec
+        return spec
+    for key in data.keys() - ConditionSpec.model_fields.keys():
+        plugins.load(KINDS, key, "key")
+    return ConditionSpec
+
+
+def _readers(keys: Keys, document: Document) -> dict[str, tuple[ReaderSpec, str]]:
+    found = {}
+    for name, value in keys.readers.items():
+        place = document.place("readers", name)
+        data = {"use": value} if isinstance(value, str) else value
+        if not isinstance(data, dict) or not isinstance(data.get("use"), str):
+            raise InputError(
+                f'{place}: reader "{name}" names no model. '
+                'Write "ollama:MODEL", or {use: "ollama:MODEL", …}.'
+            )
+        with at(place):
+            kind = spec_type(data["use"])
+        found[name] = validate(kind, data, document, ("readers", name)), place
+    return found

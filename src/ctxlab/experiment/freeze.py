@@ -1,0 +1,165 @@
+"""From an experiment to its frozen plan. Every file is read here, and never again."""
+
+from collections.abc import Mapping
+
+from ctxlab.bundles.tokens import ESTIMATE, TokenCounter, at_most
+from ctxlab.errors import InputError, suggest
+from ctxlab.experiment.condition import Assignments, Sources, Treatment
+from ctxlab.experiment.design import Design
+from ctxlab.experiment.file import Experiment, Settings
+from ctxlab.experiment.order import shuffle_into_blocks
+from ctxlab.experiment.places import at
+from ctxlab.experiment.plan import Condition, Plan
+from ctxlab.experiment.task import Task
+from ctxlab.grading.grader import Grader, load_grader
+from ctxlab.readers.spec import ReaderSpec
+
+MOST_CELLS = 2_000_000
+FRAME_TOKENS = 300
+"""Room for a chat template, the envelope and a canary's question."""
+
+
+def freeze(experiment: Experiment) -> Plan:
+    keys = experiment.keys
+    _check_size(experiment)
+    design = _design(experiment)
+    tasks, graders = _graded_tasks(experiment)
+    counter = _counter(experiment)
+    built, treatments = _build(experiment, tasks, counter)
+    bundles = {a.bundle.digest: a.bundle for c in built.values() for a in c.values() if a.bundle}
+    longest = max((at_most(bundle.render) for bundle in bundles.values()), default=0)
+    settings = {name: getattr(keys, name) for name in Settings.model_fields}
+    return Plan(
+        source=experiment.path.resolve(),
+        settings=Settings(**settings | {"name": keys.name or experiment.path.stem}),
+        design=design,
+        tasks=tasks,
+        conditions={name: _condition(built[name], treatments[name]) for name in treatments},
+        readers=_readers(experiment, tasks, treatments, longest),
+        bundles=bundles,
+        tokens={digest: counter.count(bundle.render) for digest, bundle in bundles.items()},
+        tokenizer=counter.name,
+        graders={name: grader.version for name, grader in graders.items()},
+        blocks=shuffle_into_blocks(tasks, keys.seed),
+    )
+
+
+def _check_size(experiment: Experiment) -> None:
+    cells = len(experiment.tasks) * len(experiment.conditions) * len(experiment.readers)
+    if (cells := cells * experiment.keys.repeats) > MOST_CELLS:
+        raise InputError(
+            f"{experiment.path} plans {cells:,} cells, and a wave holds at most {MOST_CELLS:,}. "
+            'Lower "repeats", or split the experiment.'
+        )
+
+
+def _design(experiment: Experiment) -> Design:
+    keys, place = experiment.keys, experiment.document.place
+    with at(place("control")):
+        _known(keys.control, experiment)
+        if keys.control == next(iter(experiment.conditions)):
+            raise InputError('"control" is the baseline. Name a condition that is known to help.')
+    with at(place("decision", "compare")):
+        for pair in keys.decision.compare:
+            _known(pair[0], experiment)
+            _known(pair[1], experiment)
+            if pair[0] == pair[1] or keys.decision.compare.count(pair) > 1:
+                raise InputError(f"[{', '.join(pair)}] repeats itself. Name each pair once.")
+    return Design(
+        arms=tuple(spec.arm(name) for name, (spec, _) in experiment.conditions.items()),
+        control=keys.control,
+        decision=keys.decision,
+        repeats=keys.repeats,
+        seed=keys.seed,
+    )
+
+
+def _known(name: str | None, experiment: Experiment) -> None:
+    if name is not None and name not in experiment.conditions:
+        raise InputError(f'there is no condition "{name}". {suggest(name, experiment.conditions)}')
+
+
+def _graded_tasks(experiment: Experiment) -> tuple[tuple[Task, ...], dict[str, Grader]]:
+    graders: dict[str, Grader] = {}
+    tasks = []
+    for task, place in experiment.tasks:
+        name = task.grader or experiment.keys.grader
+        if name not in graders:
+            with at(place if task.grader else experiment.document.place("grader")):
+                graders[name] = load_grader(name, experiment.path.parent)
+        tasks.append(task.model_copy(update={"grader": name}))
+        with at(place):
+            graders[name].check(tasks[-1])
+    if "review" in graders and not experiment.keys.rubric.strip():
+        raise InputError(
+            f'{experiment.document.place("grader")}: the grader "review" needs a "rubric", '
+            "which says how to score a reply. Add one."
+        )
+    return tuple(tasks), graders
+
+
+def _counter(experiment: Experiment) -> TokenCounter:
+    """The first real tokenizer counts for all readers, so that all get the same bundles."""
+    for spec, place in experiment.readers.values():
+        with at(place):
+            if (counter := spec.counter(experiment.path.parent)) is not ESTIMATE:
+                return counter
+    return ESTIMATE
+
+
+def _build(
+    experiment: Experiment, tasks: tuple[Task, ...], counter: TokenCounter
+) -> tuple[dict[str, Assignments], dict[str, Treatment]]:
+    built: dict[str, Assignments] = {}
+    begun: list[str] = []
+
+    def assignments(name: str) -> Assignments:
+        _known(name, experiment)
+        if name not in built:
+            if name in begun:
+                raise InputError(f'it is built from itself, by way of "{name}". Break the circle.')
+            begun.append(name)
+            spec, place = experiment.conditions[name]
+            with at(place):
+                built[name] = spec.build(sources)
+        return built[name]
+
+    def treatment(name: str) -> Treatment:
+        assignments(name)
+        spec, place = experiment.conditions[name]
+        with at(place):
+            return spec.treatment(sources)
+
+    folder, seed = experiment.path.parent, experiment.keys.seed
+    sources = Sources(folder, tasks, seed, counter, assignments, treatment)
+    return built, {name: treatment(name) for name in experiment.conditions}
+
+
+def _condition(assignments: Assignments, treatment: Treatment) -> Condition:
+    return Condition(
+        treatment=treatment,
+        bundles={task: a.bundle.digest for task, a in assignments.items() if a.bundle},
+        refusals={task: a.refusal for task, a in assignments.items() if not a.bundle},
+        construction={task: dict(a.facts) for task, a in assignments.items() if a.facts},
+    )
+
+
+def _readers(
+    experiment: Experiment,
+    tasks: tuple[Task, ...],
+    treatments: Mapping[str, Treatment],
+    longest_bundle: int,
+) -> dict[str, ReaderSpec]:
+    keys = experiment.keys
+    distinct = {treatment.label: treatment for treatment in treatments.values()}.values()
+    fixed = FRAME_TOKENS + at_most(keys.instructions) + longest_bundle
+    frozen = {}
+    for name, (spec, place) in experiment.readers.items():
+        with at(place):
+            if keys.caps.cost and not spec.prices:
+                raise InputError(f'a cap on cost needs "prices" for reader "{name}". Add them.')
+            for treatment in distinct:
+                spec.check(treatment)
+            room = max(spec.room(task, t) for t in distinct for task in tasks)
+            frozen[name] = spec.frozen(experiment.path.parent, keys.seed, fixed + room)
+    return frozen

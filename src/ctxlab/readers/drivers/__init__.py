@@ -1,0 +1,1 @@
+"""Drivers of chat models. A module here is the driver that a treatment names."""

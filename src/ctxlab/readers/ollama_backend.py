@@ -1,0 +1,170 @@
+"""Ollama's own chat API, over plain HTTP: its Python client has none of the switches we need."""
+
+import shlex
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from ctxlab.coalesce import Coalesced
+from ctxlab.delivery.observer import Observer
+from ctxlab.delivery.prompt import Message, Prompt
+from ctxlab.delivery.receipt import Model
+from ctxlab.delivery.rendered import RenderObserver, render_only
+from ctxlab.delivery.wire import WireObserver
+from ctxlab.errors import RefusedError
+from ctxlab.readers.http import Http, RequestError, count, encode, key_from, retrying, storable
+from ctxlab.readers.reader import Call, CallFailedError, Log, Reply
+from ctxlab.readers.spec import ReaderSpec
+
+TOP_LEVEL = ("think", "keep_alive")
+"""Options that Ollama would ignore inside `options`."""
+
+
+class OllamaBackend:
+    def __init__(self, spec: ReaderSpec) -> None:
+        self.model = spec.model
+        self._spec = spec
+        self._options: dict[str, Any] = dict(spec.options)
+        self._http = Http(spec.url or "", spec.timeout)
+        self._window: int | None = None
+        self._digest = Coalesced(lambda: retrying(self._listed_digest, spec.retries))
+
+    async def locate(self) -> tuple[str, str]:
+        """The server's address, and its name for the model."""
+        return self._spec.url or "", self._spec.model
+
+    async def identify(self) -> str:
+        url, self.model = await self.locate()
+        key = key_from(self._spec.key_env) if self._spec.key_env else ""
+        await self._http.close()
+        headers = {"Authorization": f"Bearer {key}"} if key else {}
+        self._http = Http(url, self._spec.timeout, headers, key)
+        try:
+            if (digest := await retrying(self._listed_digest, 1)) is None:
+                pull = f"ollama pull {shlex.quote(self.model)}"
+                raise RefusedError(f"{url} does not have the model {self.model}. Run: {pull}")
+            shown = await self._http.request("/api/show", encode({"model": self.model}))
+        except RequestError as error:
+            raise RefusedError(f"{error}. If Ollama is not running, run: ollama serve") from None
+        self._window = _window(shown)
+        return digest
+
+    @property
+    def num_ctx(self) -> int:
+        """Ollama would clamp it silently; this way the request records what holds."""
+        wanted: int = self._options["num_ctx"]
+        return min(wanted, self._window or wanted)
+
+    def encode(self, prompt: Prompt) -> bytes:
+        options = {key: value for key, value in self._options.items() if value is not None}
+        limit = options.pop("max_tokens")
+        options |= {"num_predict": prompt.max_tokens or limit, "num_ctx": self.num_ctx}
+        if "seed" in options:
+            options["seed"] += prompt.repeat
+        body = {
+            "model": self.model,
+            "messages": [message._asdict() for message in prompt.messages],
+            "stream": False,
+            "truncate": False,
+            "shift": False,
+            **{key: options.pop(key) for key in TOP_LEVEL if key in options},
+            "options": options,
+        }
+        return encode(body | {"format": prompt.schema} if prompt.schema else body)
+
+    async def send(self, request: bytes) -> Reply:
+        return _reply(await self._http.request("/api/chat", request))
+
+    async def observer(self, log: Log) -> Observer:
+        """Both switches are undocumented or recent, so try them."""
+        tiny = await self._try(render_only(self._saying("Say OK.")), log)
+        generated = "_debug_info" not in tiny and tiny.get("done")
+        if not generated and await self._refuses_overflow(log):
+            return RenderObserver(self._render, self._served_by)
+        return WireObserver(self._served_by)
+
+    def fix(self, failure: CallFailedError) -> str:
+        if failure.breaks & {"too_long", "truncated"}:
+            if self.num_ctx == self._window:
+                return f"The model's window is {self._window} tokens: shorten the text."
+            return f"num_ctx is {self.num_ctx}: raise it in the reader's options, or leave it out."
+        if failure.breaks & {"missing", "altered", "duplicated"}:
+            show = f"ollama show --template {shlex.quote(self.model)}"
+            return (
+                f"Mend the model's template (see `{show}`) or any proxy in between. "
+                "For a model that has no system role, set `placement: user` and no instructions."
+            )
+        return f"Check the server at {self._http.url}, its log, and any proxy in between."
+
+    async def close(self) -> None:
+        await self._http.close()
+
+    async def _refuses_overflow(self, log: Log) -> bool:
+        try:
+            await self._try(self._saying("a b c d " * (self.num_ctx // 2 + 16)), log)
+        except RequestError as error:
+            if error.too_long or error.status == 400:
+                return True
+            raise
+        return False
+
+    def _saying(self, text: str) -> bytes:
+        messages = (Message("system", ""), Message("user", text))
+        return self.encode(Prompt(messages, None, (text,), max_tokens=1))
+
+    async def _try(self, request: bytes, log: Log) -> dict[str, Any]:
+        async def once() -> dict[str, Any]:
+            started = time.perf_counter()
+            try:
+                answer = await self._http.request("/api/chat", request)
+            except RequestError as error:
+                seconds = time.perf_counter() - started
+                await log.record(Call("canary", request, seconds, error=str(error)))
+                raise
+            reply = _reply(answer) if answer.get("done") and "message" in answer else None
+            await log.record(Call("canary", request, time.perf_counter() - started, reply))
+            return answer
+
+        return await retrying(once, self._spec.retries)
+
+    async def _render(self, request: bytes) -> dict[str, Any]:
+        return await retrying(lambda: self._http.request("/api/chat", request), self._spec.retries)
+
+    async def _served_by(self, name: str | None) -> Model:
+        same = name is not None and _tagged(name) == _tagged(self.model)
+        return Model(self.model if same else name, await self._digest())
+
+    async def _listed_digest(self) -> str | None:
+        listed = (await self._http.request("/api/tags")).get("models")
+        for entry in listed if isinstance(listed, list) else ():
+            if isinstance(entry, dict) and _tagged(str(entry.get("name"))) == _tagged(self.model):
+                return str(entry.get("digest"))
+        return None
+
+
+def _tagged(name: str) -> str:
+    return (name if ":" in name.rpartition("/")[2] else f"{name}:latest").lower()
+
+
+def _window(shown: Mapping[str, Any]) -> int | None:
+    info = shown.get("model_info")
+    if not isinstance(info, dict):
+        return None
+    windows = (count(size) for key, size in info.items() if key.endswith(".context_length"))
+    return count(info.get(f"{info.get('general.architecture')}.context_length")) or next(
+        windows, None
+    )
+
+
+def _reply(answer: Mapping[str, Any]) -> Reply:
+    message = answer.get("message")
+    text = message.get("content") if isinstance(message, dict) else None
+    if not isinstance(text, str) or not answer.get("done"):
+        raise RequestError(f"the server gave no finished reply: {ascii(answer)[:200]}")
+    return Reply(
+        storable(text),
+        finish="length" if answer.get("done_reason") == "length" else "stop",
+        model=str(answer.get("model")),
+        input_tokens=count(answer.get("prompt_eval_count")),
+        output_tokens=count(answer.get("eval_count")),
+    )

@@ -1,0 +1,97 @@
+"""The journal: one append-only JSON Lines file for each writer.
+
+A wave writes only here, so nothing that holds the database can stop it. A line counts once it
+ends in a newline, which makes a write that was cut short harmless.
+"""
+
+import asyncio
+import json
+import os
+import secrets
+import time
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, Protocol
+
+from ctxlab.coalesce import Coalesced
+from ctxlab.errors import CtxlabError
+
+Row = Mapping[str, Any]
+_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+CHUNK_BYTES = 1 << 20
+
+
+class JournalError(CtxlabError):
+    pass
+
+
+class Writer(Protocol):
+    def append(self, table: str, row: Row) -> None: ...
+
+    async def sync(self) -> None: ...
+
+
+class Journal:
+    def __init__(self, folder: Path) -> None:
+        self.path = folder / f"{time.strftime('%Y%m%dT%H%M%S')}-{secrets.token_hex(4)}.jsonl"
+        self._failure: JournalError | None = None
+        self._sync = Coalesced(lambda: asyncio.to_thread(self.flush))
+        try:
+            self._file = os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
+        except OSError as error:
+            raise self._fail(error) from None
+
+    def append(self, table: str, row: Row) -> None:
+        """From here the row survives this process; after `sync`, the machine too."""
+        self._write(line(table, row))
+
+    def extend(self, table: str, rows: Iterable[Row]) -> None:
+        chunk = bytearray()
+        for row in rows:
+            chunk += line(table, row)
+            if len(chunk) > CHUNK_BYTES:
+                self._write(bytes(chunk))
+                chunk.clear()
+        self._write(bytes(chunk))
+
+    async def sync(self) -> None:
+        """Calls that end together share one trip to the disk."""
+        await self._sync()
+
+    def flush(self) -> None:
+        try:
+            os.fsync(self._file)
+        except OSError as error:
+            raise self._fail(error) from None
+
+    def __enter__(self) -> "Journal":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        try:
+            if not self._failure:
+                self.flush()
+        finally:
+            os.close(self._file)
+
+    def _write(self, content: bytes) -> None:
+        if self._failure:  # anything more would be glued to half a line
+            raise self._failure
+        try:
+            while content:
+                content = content[os.write(self._file, content) :]
+        except OSError as error:
+            raise self._fail(error) from None
+
+    def _fail(self, error: OSError) -> JournalError:
+        self._failure = JournalError(
+            f"Cannot write to {self.path.parent}: {error.strerror}. What was recorded is safe."
+        )
+        return self._failure
+
+
+def line(table: str, row: Row) -> bytes:
+    """The table comes first, where the ingest finds it without parsing the line."""
+    known = {key: value for key, value in row.items() if value is not None}
+    text = _ENCODER.encode({"table": table, "written": time.time(), **known})
+    return text.encode(errors="replace") + b"\n"

@@ -1,0 +1,29 @@
+-- One request to a model, retries included.
+SELECT
+    wave_id, -- Null for `ctxlab check` and the health check.
+    cell_id, -- Null for a gate's canary.
+    reader, -- The reader's name.
+    kind, -- cell, canary, summary or side.
+    attempt, -- Counts from 1 within a cell. Each `rerun` makes a new one.
+    turn, -- Counts from 1 within an attempt. Retries share a turn.
+    request, -- The exact body that was sent.
+    reply, -- The reply's text.
+    finish, -- stop, length or refusal.
+    proof, -- The strength of a receipt that passed: rendered or wire. Otherwise null.
+    delivered, -- Whether the receipt passed. Null for a call that has none.
+    failures, -- Each named failure of the receipt, with its detail.
+    bundle_digest, -- The bundle that the call was meant to carry.
+    render_digest, -- SHA-256 of that bundle's text.
+    block_digest, -- SHA-256 of the block as sent: the text in its frame or envelope.
+    observed, -- What the observer saw, kept when the receipt fails.
+    model_digest, -- The weights that answered. For a hosted model, the name that it gave.
+    input_tokens, -- Cached tokens included. Null when unknown.
+    cached_tokens, -- Input tokens read from the provider's cache.
+    output_tokens, -- Reasoning tokens included.
+    reasoning_tokens, -- Output tokens spent on reasoning.
+    cost, -- By the reader's `prices`.
+    seconds, -- From sending to the whole reply.
+    error, -- Why no reply came.
+    reused_from, -- The wave that paid for this call, when `--reuse` carried it over.
+    make_timestamp((written * 1e6)::BIGINT) AS recorded_at -- In UTC.
+FROM raw.calls

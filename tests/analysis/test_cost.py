@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+from frames import cells, design, first, per_arm
+
+from ctxlab.experiment.design import Arm, Preparation
+
+HALF = [0, 1] * 30
+
+
+def spending(short_tokens, short=HALF, full=HALF):
+    frame = cells(full=full, short=short)
+    return frame.assign(input_tokens=per_arm(frame, full=990, short=short_tokens - 10.0)).assign(
+        output_tokens=10
+    )
+
+
+@pytest.mark.parametrize(
+    ("tokens", "saving"), [(500, "shown"), (795, "not_shown"), (950, "ruled_out")]
+)
+def test_a_saving_needs_its_whole_interval_past_the_target(tokens, saving):
+    found = first(spending(tokens))
+    low, high = found.costs.tokens.ratio_interval
+    assert low < found.token_ratio == pytest.approx(tokens / 1000) and low < high
+    assert found.costs.saving == saving
+
+
+def test_a_saving_needs_quality_within_the_margin():
+    assert first(spending(500, short=[0] * 20 + HALF[20:])).costs.saving == "quality_unproven"
+
+
+def test_failing_cheaply_is_no_saving_but_succeeding_cheaply_is():
+    assert first(spending(500, [0] * 60, [0] * 60)).costs.saving == "quality_unproven"
+    assert first(spending(500, [1] * 60, [1] * 60)).costs.saving == "shown"
+
+
+def test_preparation_is_charged():
+    rule = design("full", Arm(name="short", preparation=Preparation(tokens=30_000)))
+    found = first(spending(500), rule)
+    assert (found.token_ratio, found.costs.saving) == (1, "ruled_out")
+
+
+def test_a_failed_cell_is_charged():
+    frame = spending(500)
+    frame.loc[119, ["status", "input_tokens"]] = ["error", 30_490]
+    assert first(frame).costs.tokens.condition_total == 60_000
+
+
+def test_an_unmeasured_task_supports_no_claim():
+    frame = spending(500)
+    frame.loc[119, "input_tokens"] = np.nan
+    costs = first(frame).costs
+    assert (costs.tokens.ratio, costs.tokens.unmeasured, costs.saving) == (0.5, 1, "not_measured")
+
+
+def test_a_zero_count_is_a_broken_meter():
+    frame = spending(500)
+    frame.loc[119, "output_tokens"] = 0
+    found = first(frame)
+    assert found.token_ratio is None and "zero_tokens" in found.warnings
+
+
+def test_arms_measured_differently_are_not_compared():
+    frame = spending(500)
+    found = first(frame.assign(meter=per_arm(frame, full="server", short="estimate")))
+    assert found.token_ratio is None and "different_meters" in found.warnings
+
+
+def test_the_total_and_the_typical_task_can_disagree():
+    frame = cells(full=[1] * 4, short=[1] * 4).assign(seconds=[1, 1, 1, 97, 2, 2, 2, 44])
+    seconds = first(frame).costs.seconds
+    assert seconds.ratio == 0.5 and seconds.task_ratio > 1
+
+
+def test_the_interval_of_a_total_covers_skewed_spending():
+    rng = np.random.default_rng(0)
+    frame, covered = cells(full=[1] * 15, short=[1] * 15), 0
+    for _ in range(60):
+        seconds = np.tile(rng.lognormal(0, 1, 15), 2) * rng.lognormal(0, 0.4, 30)
+        low, high = first(frame.assign(seconds=seconds)).costs.seconds.ratio_interval
+        covered += low < 1 < high
+    assert covered >= 53
