@@ -16,10 +16,10 @@ from itertools import groupby, product
 
 import numpy as np
 
+from ctxlab.analysis.blocks import block_size
 from ctxlab.analysis.grid import Tally, pair_up
 from ctxlab.analysis.intervals import ALPHA, Floats
 from ctxlab.analysis.looks import Look, looks
-from ctxlab.analysis.sequential import block_size
 from ctxlab.analysis.verdict import Judgement, Paired, judge
 
 MARGIN = 0.10

@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from frames import cells, design, findings, first
 
+from ctxlab.analysis.blocks import block_size
 from ctxlab.analysis.intervals import padded_t
 from ctxlab.analysis.looks import looks
-from ctxlab.analysis.sequential import block_size, settled
+from ctxlab.analysis.sequential import settled
 
 RULE = design("none", "notes", stop_early=True)
 

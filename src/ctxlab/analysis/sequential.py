@@ -1,7 +1,5 @@
 """Early stopping. The wave and the report ask the same question of the same cells."""
 
-from math import ceil
-
 import numpy as np
 import pandas as pd
 
@@ -13,14 +11,6 @@ from ctxlab.analysis.looks import looks
 from ctxlab.analysis.pairs import pairs
 from ctxlab.analysis.results import Stop
 from ctxlab.experiment.design import ArmRole, Design
-
-_SMALLEST_BLOCK = 4
-_MOST_BLOCKS = 50
-
-
-def block_size(units: int) -> int:
-    """Units in a block. More blocks than this would move no look by much."""
-    return max(_SMALLEST_BLOCK, ceil(units / _MOST_BLOCKS))
 
 
 def settled(cells: pd.DataFrame, design: Design, reader: str) -> bool:
