@@ -1,7 +1,7 @@
 """What the gates and the cells ask of any reader, and the records that it gives back."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, runtime_checkable
 
 from ctxlab.delivery.envelope import Block
 from ctxlab.delivery.prompt import Placement, Prompt, frame
@@ -100,3 +100,11 @@ class Reader(Protocol):
         """What a user can do about it."""
 
     async def close(self) -> None: ...
+
+
+@runtime_checkable
+class Sandboxed(Protocol):
+    """A reader that runs in a sandbox, and so has one more gate to pass."""
+
+    async def check_lock(self) -> str:
+        """What it proved. Raises RefusedError."""

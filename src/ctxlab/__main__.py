@@ -1,0 +1,3 @@
+from ctxlab.cli.main import main
+
+main()

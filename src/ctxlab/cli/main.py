@@ -1,0 +1,43 @@
+"""The `ctxlab` command. Each module in `ctxlab.cli.commands` is one of its commands."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from ctxlab import plugins
+from ctxlab.errors import CtxlabError
+
+COMMANDS = "ctxlab.cli.commands"
+FIRST = ("demo", "init", "check", "plan", "run", "rerun", "waves", "report", "show", "sql")
+
+
+def application(only: str | None = None) -> typer.Typer:
+    """With `only`, no other command is imported."""
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    app.callback(help="Did a context reach the model, and did it help?")(lambda: None)
+    modules = {name.removesuffix("_"): name for name in plugins.names(COMMANDS)}
+    names = [name for name in dict.fromkeys([*FIRST, *modules]) if name in modules]
+    for name in [only] if only in modules else names:
+        app.command(name)(plugins.load(COMMANDS, modules[name], "command").command)
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        application(next(iter(arguments), None))(arguments, prog_name="ctxlab")
+    except CtxlabError as error:
+        from ctxlab.reporting.plain import printable
+
+        print(printable(str(error)), file=sys.stderr)
+        sys.exit(error.exit_status)
+    except BrokenPipeError:  # the reader of our output, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

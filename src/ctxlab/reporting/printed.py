@@ -1,0 +1,42 @@
+"""A whole report as text: where the wave stands, its verdicts, and its sections."""
+
+import io
+from collections.abc import Iterator
+from typing import TextIO
+
+from rich.console import Console, RenderableType
+from rich.text import Text
+
+from ctxlab.reporting.plain import printable, table
+from ctxlab.reporting.report import Report
+from ctxlab.reporting.terminal import render
+
+LOG_WIDTH = 100
+
+
+def print_report(report: Report, file: TextIO) -> None:
+    console = Console(file=file, width=None if file.isatty() else LOG_WIDTH)
+    for part in _parts(report):
+        console.print(part)
+
+
+def as_text(report: Report) -> str:
+    text = io.StringIO()
+    print_report(report, text)
+    return text.getvalue()
+
+
+def _parts(report: Report) -> Iterator[RenderableType]:
+    wave = report.wave
+    counts = ", ".join(f"{count:,} {status}" for status, count in wave.cells.items())
+    yield Text(printable(f"Wave {wave.id} ({wave.name}) is {wave.status}: {counts}."), "bold")
+    if wave.detail:
+        yield Text(printable(wave.detail))
+    if set(wave.cells) <= {"pending", "skipped"} and wave.status != "completed":
+        return
+    yield from (Text(), render(report.findings))
+    for section in report.sections:
+        yield from (Text(), Text(printable(section.title), "bold underline"), Text())
+        yield from (Text(printable(sentence)) for sentence in section.sentences)
+        for each in section.tables:
+            yield from (Text(), table(each.headers, each.rows))

@@ -1,0 +1,43 @@
+"""A part of a report, in a form that the terminal, the JSON and the page can all show."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import JsonValue
+
+
+@dataclass(frozen=True)
+class Table:
+    headers: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Figure:
+    """Shown on the page only."""
+
+    caption: str
+    svg: str
+    """Goes into the page as it is: whoever draws it escapes the labels."""
+
+
+@dataclass(frozen=True)
+class Passage:
+    """A stretch of a user's text with a remark beside it. Shown on the page only."""
+
+    text: str
+    remark: str
+    tone: Literal["good", "bad", "plain"] = "plain"
+
+
+@dataclass(frozen=True)
+class Section:
+    key: str
+    """Its name in `report --json`."""
+    title: str
+    data: JsonValue
+    sentences: Sequence[str] = ()
+    tables: Sequence[Table] = ()
+    figures: Sequence[Figure] = ()
+    passages: Sequence[Passage] = ()
