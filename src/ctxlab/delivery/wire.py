@@ -31,7 +31,8 @@ class WireObserver:
         self._pad_tokens: int | None = None
         self._blocks = {_EMPTY.digest: 0}
         self._rests: dict[int, int] = {}
-        self._met: set[str] = set()
+        self._first: dict[str, tuple[int, int]] = {}
+        """For a block of unknown size, the rest and the count of a call that proved it."""
 
     async def observe(self, exchange: Exchange, probe: Probe) -> Observation:
         count = exchange.input_tokens
@@ -44,17 +45,27 @@ class WireObserver:
         bare = _with_block(prompt, _EMPTY.text)
         rest_key = hash((bare.messages, repr(prompt.schema)))
         block_key = (prompt.block or _EMPTY).digest
+        if self._first.get(block_key) == (rest_key, count):
+            return None
         block, rest = self._blocks.get(block_key), self._rests.get(rest_key)
-        # Measuring the rest alone pays only for a block that comes more than once.
-        if rest is None and block != 0 and block_key in self._met:
+        # Measuring the rest alone pays only for a block that comes again. It cannot vouch for a
+        # conversation, whose oldest turns a server might drop both with the block and without.
+        again = bool(block) or block_key in self._first
+        if rest is None and again and len(prompt.messages) <= 2:
             rest = await probe(bare)
-        self._met.add(block_key)
         if block is None or rest is None or abs(count - block - rest) > SLACK:
             if failure := await self._differential(prompt, count, probe):
                 return failure
-            if block is None and rest is not None:
-                block = self._blocks[block_key] = count - rest
-        if block is not None:
+            if (
+                block
+                and rest is not None
+                and (failure := await _resized(bare, count, block, probe))
+            ):
+                return failure
+        if block is None and rest is None:
+            self._first[block_key] = rest_key, count
+        else:
+            block = self._blocks.setdefault(block_key, count - (rest or 0))
             self._rests[rest_key] = count - block
         return None
 
@@ -83,6 +94,16 @@ async def _measure_pad(probe: Probe) -> int | None:
     return padded - plain
 
 
+async def _resized(bare: Prompt, count: int, block: int, probe: Probe) -> Failure | None:
+    """A sum that no longer holds is harmless only if the change lies outside the block."""
+    if not (rest := await probe(bare)):
+        return _UNCOUNTED
+    if abs(count - rest - block) <= SLACK:
+        return None
+    detail = f"the provider counted {count - rest} tokens for a context that it counted as {block}"
+    return Failure("truncated" if count - rest < block else "altered", f"{detail} before")
+
+
 def _with_block(prompt: Prompt, text: str) -> Prompt:
     messages = list(prompt.messages)
     for index, (role, content) in enumerate(messages):
@@ -93,13 +114,15 @@ def _with_block(prompt: Prompt, text: str) -> Prompt:
 
 
 def _padded(prompt: Prompt) -> tuple[Prompt, int]:
-    """Pad both ends of the bundle, and the first message, which servers drop first."""
-    pads = 0
-    first = prompt.messages[0]
+    """Pad both ends of the bundle, and what servers drop first: the system and the oldest turn."""
+    padded, pads = prompt, 0
     if block := prompt.block:
         before, after = block.head + PAD + block.bundle.render, block.tail[1:]
-        prompt, pads = _with_block(prompt, f"{before}\n{PAD}{after}"), 2
-    if prompt.messages[0] == first and first.content:
-        messages = (Message(first.role, PAD + first.content), *prompt.messages[1:])
-        prompt, pads = replace(prompt, messages=messages), pads + 1
-    return prompt, pads
+        padded, pads = _with_block(prompt, f"{before}\n{PAD}{after}"), 2
+    messages = list(padded.messages)
+    for index, message in enumerate(prompt.messages[:2]):
+        only_turn = message.role != "system" and index == len(messages) - 1
+        if message.content and message == messages[index] and not (only_turn and block):
+            messages[index] = Message(message.role, PAD + message.content)
+            pads += 1
+    return replace(prompt, messages=tuple(messages)), pads

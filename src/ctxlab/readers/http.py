@@ -20,14 +20,21 @@ from ctxlab.errors import RefusedError
 T = TypeVar("T")
 
 CONNECT_SECONDS = 10
-_TRANSIENT = {408, 409, 425, 429, 500, 502, 503, 504, 529}
+LONGEST_PAUSE = 600
+"""A provider that asks for a longer wait, in seconds, is down as far as this run goes."""
+SHORTEST_KEY = 7
+"""Anything shorter is a placeholder such as "ollama", and hiding it would corrupt replies."""
+_TRANSIENT = {408, 409, 425, 429, 500, *range(502, 600)}
 _LASTING = re.compile(
-    r"invalid (json schema|format|option)|must be of type|insufficient_quota|requires more system",
+    r"invalid (json schema|format|option)|must be of type|requires more system"
+    r"|insufficient_quota|request too large",
     re.IGNORECASE,
 )
-"""Ollama answers some bad requests with 500, and OpenAI an empty account with 429."""
+"""Ollama answers some bad requests with 500. OpenAI gives 429 for an empty account, and for a
+request that is larger than a whole minute's allowance."""
 _TOO_LONG = re.compile(
-    r"exceeds? (the )?(\w+ )?context|context[ _](length|window|size)|(prompt|input) (is )?too long",
+    r"exceeds? (the )?(\w+ )?context|context[ _](length|window|size|limit)"
+    r"|(prompt|input) (is )?too long|maximum model length",
     re.IGNORECASE,
 )
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -35,26 +42,31 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 class RequestError(Exception):
     def __init__(
-        self, message: str, *, status: int | None = None, retry_after: float | None = None
+        self,
+        message: str,
+        *,
+        status: int | None = None,
+        retry_after: float | None = None,
+        final: bool = False,
     ) -> None:
         super().__init__(message)
         self.status, self.retry_after = status, retry_after
-        self.too_long = status == 413 or (status in (400, 500) and bool(_TOO_LONG.search(message)))
-        lasting = self.too_long or _LASTING.search(message)
+        worded = status in (400, 422, 500) and bool(_TOO_LONG.search(message))
+        self.too_long = status == 413 or worded
+        lasting = final or self.too_long or _LASTING.search(message)
         self.transient = (status is None or status in _TRANSIENT) and not lasting
         self.throttled = self.transient and status in (429, 529)
 
     def pause(self, failures: int) -> float:
         """Seconds to wait after so many failures in a row."""
-        backoff = min(0.25 * 2.0**failures, 30) * random.uniform(0.75, 1.25)
-        return backoff if self.retry_after is None else self.retry_after
+        return self.retry_after or min(0.25 * 2.0**failures, 30) * random.uniform(0.75, 1.25)
 
 
 class Http:
     def __init__(
         self, url: str, timeout: float, headers: Mapping[str, str] | None = None, secret: str = ""
     ) -> None:
-        self.url, self._timeout, self._secret = url, timeout, secret
+        self.url, self._timeout, self._secret = url, timeout, _spellings(secret)
         self._headers = {"Content-Type": "application/json", **(headers or {})}
         self._session: aiohttp.ClientSession | None = None
 
@@ -67,15 +79,19 @@ class Http:
                 method, self.url + path, data=body, allow_redirects=False
             ) as response:
                 text = self._redacted((await response.read()).decode(errors="replace"))
+        except aiohttp.ConnectionTimeoutError:
+            raise RequestError(f"no connection to {self.url} in {CONNECT_SECONDS} s") from None
         except TimeoutError:
             raise RequestError(f"no answer from {self.url} in {self._timeout:g} s") from None
-        except aiohttp.ClientError as error:
+        except (aiohttp.ClientError, UnicodeError) as error:
             cause = self._redacted(str(error) or type(error).__name__)
             raise RequestError(f"no answer from {self.url}: {cause}") from None
         if response.status != 200:
             message = f"HTTP {response.status}: {' '.join(text.split())[:500]}"
-            wait = _retry_after(response.headers)
-            raise RequestError(message, status=response.status, retry_after=wait)
+            wait, final = _retry_after(response.headers), response.headers.get("x-should-retry")
+            raise RequestError(
+                message, status=response.status, retry_after=wait, final=final == "false"
+            )
         try:
             answer = json.loads(text)
         except (ValueError, RecursionError):
@@ -98,8 +114,7 @@ class Http:
         )
 
     def _redacted(self, text: str) -> str:
-        """A very short key is a placeholder, and hiding it would corrupt replies."""
-        return text.replace(self._secret, "[key]") if len(self._secret) >= 8 else text
+        return self._secret.sub("[key]", text) if self._secret else text
 
 
 async def retrying(action: Callable[[], Awaitable[T]], retries: int) -> T:
@@ -107,9 +122,9 @@ async def retrying(action: Callable[[], Awaitable[T]], retries: int) -> T:
         try:
             return await action()
         except RequestError as error:
-            if not error.transient:
+            if not error.transient or (pause := error.pause(failures)) > LONGEST_PAUSE:
                 raise
-            await asyncio.sleep(min(error.pause(failures), 30))
+            await asyncio.sleep(pause)
     return await action()
 
 
@@ -134,13 +149,24 @@ def key_from(variable: str) -> str:
     return key
 
 
+def _spellings(key: str) -> re.Pattern[str] | None:
+    """A server that echoes the key may escape its punctuation, as JSON or as a URL."""
+    if len(key) < SHORTEST_KEY:
+        return None
+    parts = (
+        c if c.isalnum() else rf"(?:\\{{0,3}}{re.escape(c)}|(?:\\{{1,2}}u00|%)(?i:{ord(c):02x}))"
+        for c in key
+    )
+    return re.compile("".join(parts))
+
+
 def _retry_after(headers: Mapping[str, str]) -> float | None:
     for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
         if re.fullmatch(r"\d+(\.\d+)?", headers.get(name, "")):
             return float(headers[name]) / per_second
     try:
         return max(0.0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
-    except (KeyError, ValueError):
+    except (KeyError, ValueError, OverflowError):
         return None
 
 

@@ -1,0 +1,141 @@
+"""A loopback server that speaks Chat Completions and Messages, and can be told to misbehave."""
+
+import asyncio
+import json
+import re
+import threading
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from aiohttp import web
+
+from ctxlab.delivery.observer import messages_in
+from ctxlab.execution import checks
+from ctxlab.execution.attempt import attempt_cell
+from ctxlab.execution.run import GATES, Clearance, Run
+from ctxlab.execution.wave import begin_wave
+from ctxlab.experiment.file import load_experiment
+from ctxlab.experiment.freeze import freeze
+
+
+def tokens_in(messages):
+    """Like a real tokenizer, it joins runs of white space, so seams gain and lose tokens."""
+    text = "".join(f"<{role}>\n{content}</{role}>\n" for role, content in messages)
+    return len(re.findall(r" ?[A-Za-z]{1,6}|\s+|.", text))
+
+
+class FakeHosted:
+    def __init__(self):
+        self.requests, self.headers = [], []
+        self.model = "some-model-2026"
+        self.path = lambda messages: messages
+        """What is left of a prompt when it reaches the model."""
+        self.count = tokens_in
+        self.intercept = None
+        """An async function of the body and the healthy answer. It may return another answer."""
+        self.models_status = 200
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever)
+
+    def __enter__(self):
+        app = web.Application()
+        app.router.add_get("/v1/models", self._models)
+        app.router.add_post("/v1/{protocol:chat/completions|messages}", self._chat)
+        self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
+        self._loop.run_until_complete(self._runner.setup())
+        self._loop.run_until_complete(web.TCPSite(self._runner, "127.0.0.1", 0).start())
+        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}/v1"
+        self._thread.start()
+        return self
+
+    def __exit__(self, *exception):
+        asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    async def _models(self, request):
+        self.headers.append(request.headers)
+        return web.json_response({"data": []}, status=self.models_status)
+
+    async def _chat(self, request):
+        sent = await request.read()
+        self.requests.append(body := json.loads(sent))
+        self.headers.append(request.headers)
+        count = self.count(self.path(list(messages_in(sent))))
+        if request.path.endswith("messages"):
+            usage = {"input_tokens": count - 5, "cache_read_input_tokens": 5, "output_tokens": 1}
+            answer = {"content": [{"type": "text", "text": "yes"}], "stop_reason": "end_turn"}
+        else:
+            usage = {"prompt_tokens": count, "completion_tokens": 1}
+            usage["prompt_tokens_details"] = {"cached_tokens": 5}
+            answer = {"choices": [{"message": {"content": "yes"}, "finish_reason": "stop"}]}
+        answer |= {"model": self.model, "usage": usage}
+        other = await self.intercept(body, answer) if self.intercept else None
+        answer = answer if other is None else other
+        return web.json_response(answer) if isinstance(answer, dict) else answer
+
+
+def is_cell(body):
+    """Canaries and probes ask for a short reply."""
+    return body["max_tokens"] > 20
+
+
+def write_experiment(folder: Path, reader, *, tasks=3, context="The port is 8417.", **keys):
+    rows = "".join(f"Is {number} a number?,yes\n" for number in range(tasks))
+    (folder / "tasks.csv").write_text(f"prompt,expected\n{rows}")
+    (folder / "notes.md").write_text(context)
+    conditions = {"none": None, "notes": "notes.md"}
+    keys = {"tasks": "tasks.csv", "conditions": conditions, "readers": {"r": reader}} | keys
+    (path := folder / "experiment.yaml").write_text(json.dumps(keys))
+    return path
+
+
+@dataclass
+class Rows:
+    """A journal in memory."""
+
+    tables: dict = field(default_factory=dict)
+
+    def append(self, table, row):
+        self.tables.setdefault(table, []).append(row)
+
+    def extend(self, table, rows):
+        self.tables.setdefault(table, []).extend(rows)
+
+    def flush(self):
+        pass
+
+    async def sync(self):
+        pass
+
+    @property
+    def statuses(self):
+        return [attempt["status"] for attempt in self.tables["attempts"]]
+
+    def calls(self, kind):
+        return [call for call in self.tables["calls"] if call["kind"] == kind]
+
+
+def run_cells(path: Path, after_gates=lambda: None) -> Rows:
+    """The gates and every cell of reader "r", without the cost of Prefect and DuckDB."""
+    rows = Rows()
+    run = Run(begin_wave(rows, freeze(load_experiment(path)), "w"), rows)
+    clearance = Clearance(reader="r", marker=run.jobs.marker, gates=GATES)
+    cells = iter(run.work.cells)
+
+    async def worker():
+        for cell in cells:
+            await attempt_cell(run, clearance, cell, "")
+
+    async def main():
+        try:
+            for check in (checks.check_identity, checks.check_marker, checks.check_bundles):
+                await check(run, "r")
+            after_gates()
+            await asyncio.gather(*(worker() for _ in range(run.plan.settings.concurrency)))
+        finally:
+            await run.close()
+
+    asyncio.run(main())
+    return rows
