@@ -22,6 +22,9 @@ class Driver(Protocol):
     def room(self, task: Task, treatment: Treatment, max_tokens: int) -> int:
         """The most tokens that any of its prompts needs besides bundle and instructions."""
 
+    def copies(self, task: Task, treatment: Treatment) -> int:
+        """The most times that any of its prompts holds the bundle."""
+
 
 def driver_for(treatment: Treatment) -> Driver:
     return _load(treatment.driver)

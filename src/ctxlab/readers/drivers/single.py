@@ -15,3 +15,7 @@ async def drive(job: Job, ask: Ask) -> Outcome:
 
 def room(task: Task, treatment: Treatment, max_tokens: int) -> int:
     return at_most(task.prompt)
+
+
+def copies(task: Task, treatment: Treatment) -> int:
+    return 1

@@ -1,0 +1,1 @@
+"""Long contexts and conversations: padding, turns, compaction, and what survives them."""
