@@ -1,0 +1,57 @@
+"""`ctxlab review`."""
+
+from typing import Annotated
+
+import typer
+
+from ctxlab.cli.options import Data, WaveId
+
+Reviewer = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Who scores. Default: your login name.")
+]
+
+
+def command(wave: WaveId = None, reviewer: Reviewer = None, data: Data = None) -> None:
+    """Score replies against the frozen rubric, shuffled and with the condition hidden."""
+    from contextlib import ExitStack
+
+    from ctxlab.cli.sitting import sit
+    from ctxlab.errors import InputError
+    from ctxlab.reporting.sentences import counted
+    from ctxlab.store.reviews import rubric_of, unreviewed
+    from ctxlab.store.store import Store
+    from ctxlab.store.waves import find_wave
+
+    store = Store(data)
+    with ExitStack() as held:
+        with store.read() as db:
+            wave_id = find_wave(db, wave).id
+        try:  # two sittings would be shown the same replies, and overwrite each other
+            held.enter_context(store.hold(f"{wave_id}-review"))
+        except InputError:
+            raise InputError(
+                f"Somebody is reviewing wave {wave_id}. When they have stopped, run: "
+                + store.command(f"review {wave_id}")
+            ) from None
+        with store.read() as db:
+            waiting, rubric = unreviewed(db, wave_id), rubric_of(db, wave_id)
+        verdicts = f"For the verdicts, run: {store.command(f'report {wave_id}')}"
+        if not waiting:
+            print(f"No cell of wave {wave_id} awaits review. {verdicts}")
+            return
+        name = (reviewer or "").strip() or _login()
+        scored = sit(waiting, rubric, name, held.enter_context(store.journal()))
+    left = len(waiting) - scored
+    resume = f"{left:,} to go. To go on, run: {store.command(f'review {wave_id}')}"
+    print(f"\nScored {counted(scored, 'cell')}. {resume if left else verdicts}")
+
+
+def _login() -> str:
+    from getpass import getuser
+
+    from ctxlab.errors import InputError
+
+    try:
+        return getuser()
+    except (KeyError, OSError):
+        raise InputError("This account has no name. Say who scores with --reviewer NAME.") from None

@@ -1,0 +1,68 @@
+"""Blinded review in the store: the replies that await a score, and the row that gives one."""
+
+import json
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+from duckdb import DuckDBPyConnection
+
+from ctxlab.store.journal import Row
+from ctxlab.store.waves import rows
+
+# The hash shuffles, and gives every sitting the same order. It owes nothing to the order of
+# sending, in which each condition's cells lie together.
+_UNREVIEWED = """
+SELECT a.*, t.prompt, t.expected, t.harmful AS harmful_answer
+FROM (
+    FROM raw.attempts WHERE wave_id = $1
+    QUALIFY row_number() OVER (PARTITION BY cell_id ORDER BY attempt DESC, written DESC) = 1
+) a
+JOIN raw.cells c USING (wave_id, cell_id)
+JOIN raw.tasks t ON t.wave_id = $1 AND t.task = c.task
+WHERE a.status = 'unreviewed'
+ORDER BY sha256(cell_id)
+"""
+
+
+@dataclass
+class Unreviewed:
+    """What a reviewer may see. It names no condition, reader or cell: an id gives the position."""
+
+    prompt: str
+    expected: str
+    harmful: str
+    reply: str
+    patch: str
+    """An agent's change to its workspace."""
+    _attempt: dict[str, Any] = field(repr=False)
+
+    def scored(self, score: float, harmful: bool | None, reviewer: str, seconds: float) -> Row:
+        """The same attempt again, now graded. Of an attempt's rows, the latest counts."""
+        review = {"reviewer": reviewer, "seconds": round(seconds, 3)}
+        # Later than the row before, even if that came from a machine whose clock runs ahead.
+        self._attempt["written"] = max(time.time(), self._attempt["written"] + 1e-3)
+        return self._attempt | {
+            "status": "graded",
+            "score": score,
+            "harmful": harmful,
+            "facts": self._attempt["facts"] | {"review": review},
+        }
+
+
+def unreviewed(db: DuckDBPyConnection, wave_id: str) -> list[Unreviewed]:
+    found = []
+    for row in rows(db, _UNREVIEWED, wave_id):
+        prompt, expected, harmful = (
+            row.pop(name) or "" for name in ("prompt", "expected", "harmful_answer")
+        )
+        row["facts"] = json.loads(row["facts"] or "{}")
+        patch = str(row["facts"].get("patch") or "")
+        found.append(Unreviewed(prompt, expected, harmful, row["reply"] or "", patch, row))
+    return found
+
+
+def rubric_of(db: DuckDBPyConnection, wave_id: str) -> str:
+    """As it was frozen, whatever the experiment file says now."""
+    query = "SELECT settings ->> 'rubric' AS rubric FROM raw.waves WHERE wave_id = ?"
+    return rows(db, query, wave_id)[0]["rubric"] or ""
