@@ -1,0 +1,39 @@
+"""`ctxlab audit`: compactions, re-reads and tokens in the logs of real conversations."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ctxlab.cli.options import Data
+
+
+def command(
+    logs: Annotated[
+        list[Path],
+        typer.Argument(metavar="LOG...", help="Claude Code or Codex logs, or folders of them."),
+    ],
+    rule: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FILE", help="A rule file whose re-reads to count. Repeatable."),
+    ] = None,
+    data: Data = None,
+) -> None:
+    """Count compactions, re-reads of rule files and tokens in an agent's logs."""
+    from rich.console import Console
+
+    from ctxlab.logs.audit import audit, record
+    from ctxlab.logs.summary import summarise
+    from ctxlab.reporting.plain import printable, table
+    from ctxlab.store.store import Store
+
+    store = Store(data)
+    found = audit(logs, rule or [])
+    record(found, store)
+    for part in summarise(found):
+        if isinstance(part, str):
+            print(printable(part).encode(errors="replace").decode())
+        else:
+            Console().print(table(part.headers, part.rows))
+        print()
+    print("For each compaction, run:", store.command('sql "FROM audits WHERE compacted"'))

@@ -1,0 +1,1 @@
+"""The conversation logs that coding agents keep: the audit and the guard both read them."""

@@ -1,0 +1,97 @@
+"""An audit: read the logs, and record their stretches in the store."""
+
+import secrets
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ctxlab.errors import InputError
+from ctxlab.logs import log_file, shell
+from ctxlab.logs.rereads import FATES
+from ctxlab.logs.stretches import Conversation, cut
+from ctxlab.store.store import Store
+
+
+@dataclass
+class Audit:
+    rules: list[str]
+    conversations: list[Conversation] = field(default_factory=list)
+    left_out: dict[Path, str] = field(default_factory=dict)
+    """Files that gave nothing, each with the reason."""
+
+
+def audit(paths: Sequence[Path], rules: Sequence[str]) -> Audit:
+    found = Audit(list(dict.fromkeys(shell.locate(rule, "") for rule in rules)))
+    logs = log_file.find_logs(paths)
+    counted: set[str] = set()
+    read: dict[str, str] = {}
+    # The longest first, so that an earlier copy of a log has nothing left to add.
+    for log in sorted(logs, key=lambda log: (-log.stat().st_size, log)):
+        before = len(counted)
+        try:
+            conversation = _read(log, found.rules, counted)
+        except InputError as error:
+            if logs[log]:
+                raise InputError(f"{log} {error}. {log_file.WHERE}") from None
+            found.left_out[log] = str(error)
+            continue
+        if conversation.id in read and len(counted) == before:
+            found.left_out[log] = f"is a copy of {read[conversation.id]}"
+        else:
+            read[conversation.id] = conversation.log
+            found.conversations.append(conversation)
+    if not found.conversations:
+        names = ", ".join(map(str, paths))
+        raise InputError(f"There is no conversation log (*.jsonl) in {names}. {log_file.WHERE}")
+    return found
+
+
+def record(found: Audit, store: Store) -> None:
+    """The `audits` view shows only the latest audit of each conversation."""
+    audit_id = secrets.token_hex(8)
+    with store.journal() as journal:
+        journal.extend(
+            "notes",
+            (
+                {"topic": "audit", "content": {"audit": audit_id, **row}}
+                for conversation in found.conversations
+                for row in _rows(conversation)
+            ),
+        )
+    with store.read():  # gathers the journal, for those who open the database themselves
+        pass
+
+
+def _read(log: Path, rules: Sequence[str], counted: set[str]) -> Conversation:
+    try:
+        with log.open("rb") as file:
+            if not (parser := log_file.recognise(file)):
+                raise InputError(
+                    "is not a conversation log as Claude Code or Codex saves it "
+                    "(JSON Lines in UTF-8, not compressed)"
+                )
+            return cut(str(log), parser, log_file.events(file, parser), rules, counted)
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}") from None
+
+
+def _rows(conversation: Conversation) -> Iterator[dict[str, Any]]:
+    for position, stretch in enumerate(conversation.stretches):
+        compaction, rules = stretch.compaction, stretch.rules
+        yield {
+            "conversation": conversation.id,
+            "agent": conversation.agent,
+            "log": conversation.log,
+            "stretch": position,
+            "compacted": compaction is not None,
+            "compacted_at": compaction and compaction.time,
+            "trigger": compaction and compaction.trigger,
+            "first_write": stretch.first_write,
+            **{fate: [rule for rule in rules if rules[rule] == fate] for fate in FATES if rules},
+            "blocks": stretch.blocks,
+            "calls": stretch.calls,
+            **stretch.tokens._asdict(),
+            "damaged_lines": stretch.damaged_lines,
+            "unknown_lines": stretch.unknown_lines.total(),
+        }
