@@ -22,6 +22,12 @@ class RefusedError(CtxlabError):
     exit_status = 3
 
 
+class VerdictError(CtxlabError):
+    """The verdict that `--fail-on` names was reached."""
+
+    exit_status = 4
+
+
 def suggest(name: str, choices: Iterable[str]) -> str:
     """One sentence that points from an unknown name to the known ones."""
     known = list(choices)

@@ -33,7 +33,9 @@ ESTIMATE = TokenCounter("estimate", estimate)
 def from_tokenizer(name: str, tokenizer_json: Path) -> TokenCounter:
     from tokenizers import Tokenizer
 
-    tokenizer = Tokenizer.from_file(str(tokenizer_json))
-    tokenizer.no_truncation()
-    tokenizer.no_padding()
-    return TokenCounter(name, lambda text: len(tokenizer.encode(text, add_special_tokens=False)))
+    tokenizer = Tokenizer.from_file(tokenizer_json).compile()
+
+    def count(text: str) -> int:
+        return len(tokenizer.encode(text, add_special_tokens=False, padding=None, truncation=None))
+
+    return TokenCounter(name, count)

@@ -15,7 +15,9 @@ WaveId = Annotated[
 ExperimentFile = Annotated[Path, typer.Argument(help="The experiment file.", show_default=False)]
 Wait = Annotated[
     str,
-    typer.Option(metavar="TIME", help="Hold at the gates for this long, such as 30m, if they fail."),
+    typer.Option(
+        metavar="TIME", help="Hold at the gates for this long, such as 30m, if they fail."
+    ),
 ]
 Dask = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Send the cells from this Dask cluster.")

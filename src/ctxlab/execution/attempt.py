@@ -4,6 +4,7 @@ import asyncio
 from dataclasses import dataclass, field
 from typing import Any
 
+from ctxlab.execution.dealing import deal
 from ctxlab.execution.log import CallLog
 from ctxlab.execution.run import Clearance, Run
 from ctxlab.execution.wave import Cell
@@ -33,8 +34,10 @@ async def attempt_cell(run: Run, clearance: Clearance, cell: Cell, task_run_id: 
     run.demand(clearance, cell.reader)
     task, reader = run.jobs.tasks[cell.task], run.readers[cell.reader]
     grader, log = run.graders[task.grader], CallLog(run, cell.reader, cell)
+    stored = run.recall.ungraded.pop(cell.id, None)
     try:
-        outcome = await reader.attempt(run.jobs.cell(cell, grader.schema(task)), log)
+        job = run.jobs.cell(cell, grader.schema(task))
+        outcome = stored.outcome if stored else await reader.attempt(job, log)
     except CallFailedError as failure:
         run.brake.failed(failure)
         detail = str(failure)
@@ -43,10 +46,23 @@ async def attempt_cell(run: Run, clearance: Clearance, cell: Cell, task_run_id: 
         attempt, proof = Attempt("undelivered" if failure.breaks else "error", detail), None
     else:
         run.brake.delivered()
-        attempt, proof = await _graded(outcome, task, grader), log.proof
+        attempt, proof = await _graded(outcome, task, grader), (stored or log).proof
     row = {name: getattr(attempt, name) for name in Attempt.__slots__}
-    record(run, cell, row | {"proof": proof, "reused": log.reused, "task_run_id": task_run_id})
+    row |= {"proof": proof, "reused": (stored or log).reused, "task_run_id": task_run_id}
+    record(run, cell, row)
     return attempt
+
+
+async def attempt_batch(
+    run: Run, clearance: Clearance, cells: list[Cell], task_run_id: str
+) -> list[Attempt]:
+    attempts = []
+
+    async def one(cell: Cell) -> None:
+        attempts.append(await attempt_cell(run, clearance, cell, task_run_id))
+
+    await deal(cells, one, run.slots, run.brake, run.dealing)
+    return attempts
 
 
 def record(run: Run, cell: Cell, attempt: dict[str, Any]) -> None:
@@ -54,6 +70,7 @@ def record(run: Run, cell: Cell, attempt: dict[str, Any]) -> None:
     place = {"wave_id": run.work.wave_id, "cell_id": cell.id, "attempt": cell.attempt}
     run.journal.append("attempts", place | attempt)
     run.due -= attempt["status"] not in RERUN_TAKES
+    run.advance(1)
 
 
 async def _graded(outcome: Outcome, task: Task, grader: Grader) -> Attempt:

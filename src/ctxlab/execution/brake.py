@@ -1,5 +1,8 @@
 """When a run stops sending: at a cap, on a changed model, or when failures come in a row."""
 
+import asyncio
+from contextlib import suppress
+
 from ctxlab.experiment.file import Caps
 from ctxlab.readers.reader import CallFailedError, Reply
 
@@ -9,12 +12,18 @@ IN_A_ROW = 10
 class Brake:
     def __init__(self, caps: Caps) -> None:
         self.reason: str | None = None
-        self._caps = caps
+        self._caps, self._applied = caps, asyncio.Event()
         self._tokens, self._cost, self._failures = 0, 0.0, 0
 
     def halt(self, reason: str) -> None:
         """Calls in flight still finish. The first reason stands."""
         self.reason = self.reason or reason
+        self._applied.set()
+
+    async def applied_within(self, seconds: float) -> bool:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._applied.wait(), seconds)
+        return self._applied.is_set()
 
     def spend(self, reply: Reply, cost: float | None) -> None:
         self._tokens += (reply.input_tokens or 0) + (reply.output_tokens or 0)

@@ -1,18 +1,28 @@
 """Earlier valid calls that stand in for new ones, so that nothing paid for is sent twice."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from duckdb import DuckDBPyConnection
 
+from ctxlab.grading.grader import Outcome
 from ctxlab.store.waves import RERUN_TAKES, rows
 
 _VALID = "delivered AND kind <> 'canary'"
 
 
+class Ungraded(NamedTuple):
+    outcome: Outcome
+    proof: str
+    reused: bool
+
+
 @dataclass
 class Recall:
+    ungraded: dict[str, Ungraded] = field(default_factory=dict)
+    """What was delivered and answered before its grader crashed, by cell."""
     own: dict[tuple[str, str], Mapping[str, Any]] = field(default_factory=dict)
     """Calls of this wave whose cell was left unfinished, by cell and request digest."""
     earlier: dict[tuple[str, str, int], list[Mapping[str, Any]]] = field(default_factory=dict)
@@ -32,7 +42,16 @@ def unfinished_calls(db: DuckDBPyConnection, wave_id: str) -> Recall:
         wave_id,
         list(RERUN_TAKES),
     )
-    return Recall(own={(call["cell_id"], call["request_digest"]): call for call in found})
+    crashed = db.execute(
+        "SELECT cell_id, reply, coalesce(facts, '{}'), proof, reused FROM cells "
+        "WHERE wave_id = ? AND status = 'error' AND reply IS NOT NULL",
+        [wave_id],
+    ).fetchall()
+    ungraded = {
+        cell: Ungraded(Outcome(reply, facts=json.loads(facts)), proof, reused)
+        for cell, reply, facts, proof, reused in crashed
+    }
+    return Recall(ungraded, {(call["cell_id"], call["request_digest"]): call for call in found})
 
 
 def reusable_calls(db: DuckDBPyConnection, bundles: list[str]) -> Recall:

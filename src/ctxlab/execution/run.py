@@ -1,15 +1,17 @@
 """A run: one process's go at a wave, with everything that is live while it lasts."""
 
+import asyncio
+from collections.abc import Callable
+
 from ctxlab.delivery.envelope import fresh_marker
 from ctxlab.execution.brake import Brake
 from ctxlab.execution.jobs import Jobs
 from ctxlab.execution.recall import Recall
 from ctxlab.execution.wave import Work
 from ctxlab.grading.grader import load_grader
+from ctxlab.readers.reader import Sandboxed
 from ctxlab.records import Frozen
 from ctxlab.store.journal import Writer
-
-GATES = ("identity", "marker", "bundle")
 
 
 class Clearance(Frozen):
@@ -27,18 +29,34 @@ class Run:
         self.recall = recall or Recall()
         self.brake = Brake(self.plan.settings.caps)
         self.jobs = Jobs(self.plan, fresh_marker())
+        self.flow_run_id: str | None = None
+        self.refusal: str | None = None
         self.due = len(work.cells)
         """Cells that would still need a `rerun`."""
+        self.advance: Callable[[int], None] = lambda cells: None
+        """Moves the progress bar."""
         folder, concurrency = self.plan.source.parent, self.plan.settings.concurrency
+        self.slots = asyncio.Semaphore(concurrency)
+        self.dealing = asyncio.Lock()
         self.graders = {name: load_grader(name, folder) for name in self.plan.graders}
         self.readers = {name: spec.open(concurrency) for name, spec in self.plan.readers.items()}
         for name, pin in work.pins.items():
             self.readers[name].pin = pin
+        self._locked = {name for name, it in self.readers.items() if isinstance(it, Sandboxed)}
+
+    def gates_for(self, reader: str) -> tuple[str, ...]:
+        """An agent is not started, even for a canary, until its lock has held."""
+        return ("identity", *(["lock"] if reader in self._locked else []), "marker", "bundle")
 
     def demand(self, clearance: Clearance, reader: str) -> None:
-        ours = (clearance.reader, clearance.marker) == (reader, self.jobs.marker)
-        if not ours or not set(GATES) <= set(clearance.gates):
+        wanted = reader, self.jobs.marker, self.gates_for(reader)
+        if (clearance.reader, clearance.marker, clearance.gates) != wanted:
             raise PermissionError(f"reader {reader} has not passed the gates in this run")
+
+    def mark(self, status: str, detail: str | None = None) -> None:
+        if self.work.wave_id:
+            row = {"wave_id": self.work.wave_id, "status": status, "detail": detail}
+            self.journal.append("statuses", row | {"flow_run_id": self.flow_run_id})
 
     async def close(self) -> None:
         for reader in self.readers.values():

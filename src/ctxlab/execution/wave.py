@@ -14,6 +14,8 @@ from ctxlab.experiment.plan import Plan
 from ctxlab.store.journal import Journal, Row
 from ctxlab.store.waves import RERUN_TAKES
 
+SMALLEST_BATCH = 200
+
 
 class Cell(NamedTuple):
     id: str
@@ -37,6 +39,12 @@ class Work:
     """Each reader's weights digest, from the wave's first gate."""
     begun: bool = False
     """Whether an earlier run got past the gates."""
+
+
+def batches(cells: list[Cell], total: int) -> list[list[Cell]]:
+    """`total` is the whole run's count, which decides the size: a run makes 200 at most."""
+    size = max(SMALLEST_BATCH, -(-total // 200))
+    return [cells[start : start + size] for start in range(0, len(cells), size)]
 
 
 def new_wave_id() -> str:

@@ -13,6 +13,7 @@ from pydantic import JsonValue
 
 from ctxlab.bundles.bundle import Bundle
 from ctxlab.bundles.tokens import TokenCounter
+from ctxlab.delivery.prompt import Placement
 from ctxlab.errors import InputError, suggest
 from ctxlab.experiment.design import Arm, Preparation
 from ctxlab.experiment.task import Task
@@ -46,6 +47,7 @@ class Sources:
     treatment: Callable[[str], "Treatment"]
     cache: dict[Any, Any] = field(default_factory=dict)
     """Shared by the conditions of one plan, so that a file is read once."""
+    placement: Placement = "system"
 
     def path(self, name: str) -> Path:
         return self.folder / Path(name).expanduser()

@@ -46,6 +46,8 @@ class Arm(Frozen):
     role: ArmRole = "arm"
     copy_of: str | None = None
     """For a calibration arm, the arm that it repeats."""
+    against: str | None = None
+    """The arm that it is compared with by default, if not the first."""
     preparation: Preparation = Preparation()
 
 

@@ -11,10 +11,10 @@ from ctxlab.delivery.prompt import Placement
 from ctxlab.errors import InputError
 from ctxlab.experiment.condition import ConditionSpec
 from ctxlab.experiment.design import Decision
+from ctxlab.experiment.places import at
 from ctxlab.experiment.task import Task
 from ctxlab.experiment.task_file import read_tasks
 from ctxlab.files.documents import Document, read_document, validate
-from ctxlab.experiment.places import at
 from ctxlab.readers.spec import ReaderSpec, spec_type
 from ctxlab.records import Frozen
 
@@ -120,7 +120,9 @@ def _conditions(keys: Keys, document: Document) -> dict[str, tuple[ConditionSpec
 
 def _kind(name: str, data: Any) -> type[ConditionSpec]:
     if not isinstance(data, dict):
-        raise InputError(f'condition "{name}" must be empty, a file, or keys such as {{column: x}}.')
+        raise InputError(
+            f'condition "{name}" must be empty, a file, or keys such as {{column: x}}.'
+        )
     kinds = plugins.names(KINDS)
     chosen = [key for key in data if key in kinds]
     if len(chosen) > 1:

@@ -1,12 +1,13 @@
 """From an experiment to its frozen plan. Every file is read here, and never again."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
 from ctxlab.bundles.tokens import ESTIMATE, TokenCounter, at_most
 from ctxlab.errors import InputError, suggest
 from ctxlab.experiment.condition import Assignments, Sources, Treatment
 from ctxlab.experiment.design import Design
-from ctxlab.experiment.file import Experiment, Settings
+from ctxlab.experiment.file import Experiment, Settings, load_experiment
 from ctxlab.experiment.order import shuffle_into_blocks
 from ctxlab.experiment.places import at
 from ctxlab.experiment.plan import Condition, Plan
@@ -17,6 +18,10 @@ from ctxlab.readers.spec import ReaderSpec
 MOST_CELLS = 2_000_000
 FRAME_TOKENS = 300
 """Room for a chat template, the envelope and a canary's question."""
+
+
+def freeze_file(path: Path) -> Plan:
+    return freeze(load_experiment(path))
 
 
 def freeze(experiment: Experiment) -> Plan:
@@ -131,7 +136,8 @@ def _build(
             return spec.treatment(sources)
 
     folder, seed = experiment.path.parent, experiment.keys.seed
-    sources = Sources(folder, tasks, seed, counter, assignments, treatment)
+    placement = experiment.keys.placement
+    sources = Sources(folder, tasks, seed, counter, assignments, treatment, placement=placement)
     return built, {name: treatment(name) for name in experiment.conditions}
 
 

@@ -5,11 +5,9 @@ import random
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from ctxlab.analysis.blocks import block_size
 from ctxlab.experiment.design import Design
 from ctxlab.experiment.task import Task
-
-UNITS_PER_BLOCK = 4
-MOST_BLOCKS = 200
 
 
 class Slot(NamedTuple):
@@ -26,7 +24,7 @@ def shuffle_into_blocks(tasks: Sequence[Task], seed: int) -> tuple[tuple[int, ..
         by_unit.setdefault(task.unit, []).append(position)
     units = list(by_unit.values())
     random.Random(f"blocks {seed}").shuffle(units)
-    size = max(UNITS_PER_BLOCK, -(-len(units) // MOST_BLOCKS))
+    size = block_size(len(units))
     return tuple(
         tuple(position for unit in units[start : start + size] for position in unit)
         for start in range(0, len(units), size)

@@ -10,13 +10,11 @@ from ctxlab.delivery.prompt import Prompt
 from ctxlab.delivery.receipt import Failure, Model, Observation, Receipt, reconcile
 from ctxlab.grading.grader import Outcome
 from ctxlab.readers.driver import driver_for
-from ctxlab.readers.http import RequestError
+from ctxlab.readers.http import LONGEST_PAUSE, RequestError
 from ctxlab.readers.reader import Call, CallFailedError, Job, Kind, Log, Reply
 from ctxlab.readers.spec import ReaderSpec
 from ctxlab.readers.throttle import Throttle
 
-LONGEST_PAUSE = 600
-"""A provider that asks for a longer wait, in seconds, is down as far as this run goes."""
 PATIENCE = 3
 """A rate limit gets this many times the retries of another failure."""
 
@@ -114,16 +112,18 @@ class ChatReader:
                 return Call(kind, request, time.perf_counter() - started, reply)
             except RequestError as caught:
                 error = caught
-            receipt = Receipt("none", (Failure("too_long", str(error)),)) if error.too_long else None
+            receipt = (
+                Receipt("none", (Failure("too_long", str(error)),)) if error.too_long else None
+            )
             seconds = time.perf_counter() - started
-            await log.record(Call(kind, request, seconds, receipt=receipt, error=str(error)))
             pause = error.pause(failures + throttles)
+            if error.throttled and pause <= LONGEST_PAUSE:
+                self._throttle.back_off(pause)
+            await log.record(Call(kind, request, seconds, receipt=receipt, error=str(error)))
             throttles += error.throttled
             failures += not error.throttled
             spent = failures > self._retries or throttles > self._retries * PATIENCE
             if not error.transient or spent or pause > LONGEST_PAUSE:
                 raise CallFailedError(receipt.cause if receipt else str(error), receipt)
-            if error.throttled:
-                self._throttle.back_off(pause)
-            else:
+            if not error.throttled:
                 await asyncio.sleep(pause)

@@ -9,8 +9,7 @@ CREATE TABLE raw.waves (
     design VARCHAR, settings VARCHAR, plan VARCHAR, written DOUBLE
 );
 CREATE TABLE raw.statuses (
-    wave_id VARCHAR, status VARCHAR, detail VARCHAR, flow_run_id VARCHAR, ui_url VARCHAR,
-    written DOUBLE
+    wave_id VARCHAR, status VARCHAR, detail VARCHAR, flow_run_id VARCHAR, written DOUBLE
 );
 CREATE TABLE raw.tasks (
     wave_id VARCHAR, task VARCHAR, family VARCHAR, prompt VARCHAR, expected VARCHAR,

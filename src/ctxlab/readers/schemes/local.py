@@ -35,7 +35,8 @@ class Spec(ollama.Spec):
         _serve(self.model)
 
     def open(self, concurrency: int) -> Reader:
-        return ChatReader(self, _EmbeddedBackend(self), concurrency)
+        """The server takes one request at a time: more would only time its queue."""
+        return ChatReader(self, _EmbeddedBackend(self), concurrency=1)
 
     def _source(self, folder: Path) -> str:
         path = folder / Path(self.model).expanduser()

@@ -1,0 +1,81 @@
+"""Starting a flow from a command. Prefect is imported late, while the servers come up."""
+
+from typing import TYPE_CHECKING
+
+from ctxlab.errors import RefusedError
+from ctxlab.execution.handover import Handover
+from ctxlab.execution.run import Run
+from ctxlab.execution.wave import stored_plan
+from ctxlab.experiment.durations import seconds
+from ctxlab.experiment.plan import Plan
+from ctxlab.flows.runner import run_flow
+from ctxlab.store.store import Store
+from ctxlab.store.waves import find_wave
+
+if TYPE_CHECKING:
+    from ctxlab.reporting.report import Report
+
+
+def run_wave(
+    plan: Plan,
+    store: Store,
+    *,
+    reuse: bool = False,
+    parent: str | None = None,
+    wait: str = "0s",
+    dask: str | None = None,
+) -> "Report":
+    """Raises RefusedError if a gate refuses."""
+    seconds(wait)
+    store.create()
+    given = Handover(plan, parent)
+    where = {"experiment": str(plan.source), "data": str(store.folder)}
+    run = run_flow("wave.wave", given, plan, **where, reuse=reuse, wait=wait, dask=dask)
+    return _outcome(run, given, store)
+
+
+def rerun_wave(
+    wanted: str | None, store: Store, *, wait: str = "0s", dask: str | None = None
+) -> "Report":
+    seconds(wait)
+    with store.read() as db:
+        wave = find_wave(db, wanted)
+        plan = stored_plan(db, wave.id)
+    if wave.status == "completed":
+        return _report(store, wave.id)
+    with store.hold(wave.id):  # say at once if another process has it
+        given = Handover()
+    where = {"wave": wave.id, "data": str(store.folder)}
+    return _outcome(
+        run_flow("wave.rerun", given, plan, **where, wait=wait, dask=dask), given, store
+    )
+
+
+def check_gates(plan: Plan, store: Store) -> Run:
+    store.create()
+    where = {"experiment": str(plan.source), "data": str(store.folder)}
+    run = run_flow("health.health", Handover(plan), plan, **where)
+    if run.refusal:
+        raise RefusedError(f"{run.refusal}\nThen run `ctxlab check` again.")
+    if run.brake.reason:
+        raise RefusedError(f"The check did not finish. {run.brake.reason}")
+    return run
+
+
+def _outcome(run: Run, given: Handover, store: Store) -> "Report":
+    wave_id = run.work.wave_id
+    assert wave_id
+    if run.refusal:
+        raise RefusedError(
+            f"{run.refusal}\nNo cell was sent. If you mend the server, go on with: "
+            f"{store.command(f'rerun {wave_id}')}\n"
+            "If you change the experiment or the model, start a new wave with `ctxlab run`."
+        )
+    return given.report or _report(store, wave_id)
+
+
+def _report(store: Store, wave_id: str) -> "Report":
+    from ctxlab.reporting.report import load_report
+
+    with store.read() as db:
+        return load_report(db, wave_id)

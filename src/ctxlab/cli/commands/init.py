@@ -1,0 +1,29 @@
+"""`ctxlab init`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ctxlab.errors import InputError
+
+STARTER = Path(__file__).parent.parent / "assets"
+
+
+def command(
+    folder: Annotated[Path, typer.Argument(help="Where to write them.")] = Path(),
+) -> None:
+    """Write a commented experiment with sample tasks, ready to run."""
+    from shlex import quote
+
+    files = {folder / source.name: source for source in sorted(STARTER.iterdir())}
+    if taken := [str(target) for target in files if target.exists() or target.is_symlink()]:
+        raise InputError(f"{taken[0]} exists, so nothing was written. Run: ctxlab init NEW_FOLDER")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for target, source in files.items():
+            target.write_bytes(source.read_bytes())
+    except OSError as error:
+        raise InputError(f"Cannot write to {folder}: {error.strerror}. Name another.") from None
+    print(f"Wrote {', '.join(map(str, files))}.")
+    print(f"To run it: ctxlab run {quote(str(folder / 'experiment.yaml'))}")

@@ -1,0 +1,26 @@
+"""`ctxlab run`."""
+
+from typing import Annotated
+
+import typer
+
+from ctxlab.cli.options import Dask, Data, ExperimentFile, Wait
+
+
+def command(
+    experiment: ExperimentFile,
+    reuse: Annotated[
+        bool, typer.Option("--reuse", help="Carry over earlier calls that match, byte for byte.")
+    ] = False,
+    wait: Wait = "0s",
+    dask: Dask = None,
+    data: Data = None,
+) -> None:
+    """Run an experiment as a new wave: the gates, then every cell."""
+    from ctxlab.cli.ending import conclude
+    from ctxlab.experiment.freeze import freeze_file
+    from ctxlab.flows.launch import run_wave
+    from ctxlab.store.store import Store
+
+    store = Store(data)
+    conclude(run_wave(freeze_file(experiment), store, reuse=reuse, wait=wait, dask=dask), store)

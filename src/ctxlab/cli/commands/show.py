@@ -1,0 +1,59 @@
+"""`ctxlab show`."""
+
+import sys
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+import typer
+
+from ctxlab.cli.options import Data
+from ctxlab.errors import InputError
+
+_CELL = "task condition reader repeat status score harmful action detail grader_version task_run_id"
+_CALL = "model_digest bundle_digest render_digest block_digest input_tokens output_tokens finish"
+
+
+def command(
+    cell: Annotated[str, typer.Argument(help="A cell_id, or its number in the latest wave.")],
+    data: Data = None,
+) -> None:
+    """Show one cell: the exact bytes sent, the receipt, the reply and the grade."""
+    from ctxlab.reporting.plain import printable
+    from ctxlab.store.store import Store
+    from ctxlab.store.waves import find_wave, rows
+
+    store = Store(data)
+    with store.read() as db:
+        cell = f"{find_wave(db, None).id}.{cell}" if cell.isdecimal() else cell
+        found = rows(
+            db,
+            "SELECT c.*, t.expected FROM cells c LEFT JOIN tasks t USING (wave_id, task) "
+            "WHERE cell_id = ?",
+            cell,
+        )
+        calls = rows(db, "FROM calls WHERE cell_id = ? ORDER BY recorded_at", cell)
+    if not found:
+        listing = store.command('sql "SELECT cell_id, task, condition, status FROM cells"')
+        raise InputError(f'There is no cell "{cell}". To list them, run: {listing}')
+    text = "\n".join(_lines(found[0], calls))
+    print(printable(text) if sys.stdout.isatty() else text)
+
+
+def _lines(cell: dict[str, Any], calls: list[dict[str, Any]]) -> Iterator[str]:
+    yield f"Cell {cell['cell_id']}"
+    yield from _fields(cell, f"{_CELL} expected")
+    if not calls and cell["reply"] is not None:
+        yield from ("--- reply", cell["reply"])
+    for call in calls:
+        yield f"\nCall ({call['kind']}), attempt {call['attempt']}, turn {call['turn']}"
+        if call["delivered"] is not None:
+            receipt = f"passed, {call['proof']}" if call["delivered"] else "failed"
+            yield from _fields({"receipt": receipt}, "receipt")
+        yield from _fields(call, f"failures error reused_from {_CALL}")
+        for key, title in (("request", "sent"), ("observed", "observed"), ("reply", "reply")):
+            if call[key] is not None:
+                yield from (f"--- {title}", call[key])
+
+
+def _fields(row: dict[str, Any], keys: str) -> Iterator[str]:
+    return (f"  {key:15} {row[key]}" for key in keys.split() if row[key] is not None)

@@ -1,0 +1,29 @@
+"""`ctxlab sql`."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from ctxlab.cli.options import Data
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    CSV = "csv"
+    JSON = "json"
+
+
+def command(
+    query: Annotated[str, typer.Argument(help='Such as "SELECT * FROM cells LIMIT 5".')],
+    form: Annotated[Format, typer.Option("--format", help="How to print it.")] = Format.TABLE,
+    data: Data = None,
+) -> None:
+    """Query the store with read-only SQL."""
+    from ctxlab.reporting.rows import print_csv, print_json, print_table
+    from ctxlab.store.query import answer
+    from ctxlab.store.store import Store
+
+    with answer(Store(data), query) as result:
+        names, rows = [column[0] for column in result.description], result.fetchall()
+    {"table": print_table, "csv": print_csv, "json": print_json}[form](names, rows)

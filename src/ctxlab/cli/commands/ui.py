@@ -1,0 +1,21 @@
+"""`ctxlab ui`."""
+
+from ctxlab.cli.options import Data, WaveId
+
+
+def command(wave: WaveId = None, data: Data = None) -> None:
+    """Open the Prefect UI at a wave."""
+    import sys
+    import webbrowser
+
+    from ctxlab.servers.prefect_server import ensure
+    from ctxlab.store.store import Store
+    from ctxlab.store.waves import find_wave
+
+    with Store(data).read() as db:
+        query = "SELECT flow_run_id FROM waves WHERE wave_id = ?"
+        [(flow_run_id,)] = db.execute(query, [find_wave(db, wave).id]).fetchall()
+    url = ensure().ui_url + (f"/runs/flow-run/{flow_run_id}" if flow_run_id else "/runs")
+    print(url, flush=True)
+    if sys.stdout.isatty():
+        webbrowser.open(url)

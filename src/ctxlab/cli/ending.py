@@ -1,0 +1,41 @@
+"""How a command that ran a wave ends: its report, the next command, and the exit status."""
+
+import sys
+from typing import TYPE_CHECKING
+
+from ctxlab.errors import CtxlabError
+from ctxlab.progress import say
+
+if TYPE_CHECKING:
+    from ctxlab.reporting.report import Report
+    from ctxlab.store.store import Store
+
+CAUSES_SHOWN = 3
+
+
+def conclude(report: "Report", store: "Store") -> None:
+    from ctxlab.reporting.printed import print_report
+
+    print_report(report, sys.stdout)
+    sys.stdout.flush()
+    wave = report.wave
+    if wave.due:
+        raise CtxlabError(unfinished(report, store))
+    if wave.cells.get("unreviewed"):
+        say(f"\nTo score the replies, run: {store.command(f'review {wave.id}')}")
+    else:
+        say(f"\nFor every cell, run: {store.command(f'report {wave.id} --html report.html')}")
+
+
+def unfinished(report: "Report", store: "Store") -> str:
+    wave = report.wave
+    with store.read() as db:
+        causes = db.execute(
+            "SELECT count(*), status, detail, arg_min(cell_id, position) FROM cells "
+            "WHERE wave_id = ? AND status IN ('error', 'undelivered') "
+            "GROUP BY status, detail ORDER BY 1 DESC, 4 LIMIT ?",
+            [wave.id, CAUSES_SHOWN],
+        ).fetchall()
+    lines = [f"\nCells with no result: {wave.due:,}. {wave.detail or ''}".rstrip()]
+    lines += [f"  {count} {status}, such as {cell}: {why}" for count, status, why, cell in causes]
+    return "\n".join([*lines, f"To send only those, run: {store.command(f'rerun {wave.id}')}"])

@@ -1,0 +1,70 @@
+"""Opening a run and closing it: however it ends, the wave is left with a true status."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+from ctxlab.execution.interrupts import interruptible
+from ctxlab.execution.recall import Recall, reusable_calls, unfinished_calls
+from ctxlab.execution.run import Run
+from ctxlab.execution.wave import Work, begin_wave, new_wave_id, resume_wave
+from ctxlab.experiment.plan import Plan
+from ctxlab.servers import daemon
+from ctxlab.store.journal import JournalError
+from ctxlab.store.store import Store
+from ctxlab.store.waves import find_wave
+
+
+@asynccontextmanager
+async def new_wave(
+    store: Store, plan: Plan, reuse: bool, parent: str | None = None
+) -> AsyncIterator[Run]:
+    recall, wave_id = Recall(), new_wave_id()
+    if reuse and store.exists:
+        with store.read() as db:
+            recall = reusable_calls(db, list(plan.bundles))
+    with store.journal() as journal, store.hold(wave_id):
+        work = begin_wave(journal, plan, wave_id, parent)
+        async with _live(Run(work, journal, recall)) as run:
+            yield run
+
+
+@asynccontextmanager
+async def same_wave(store: Store, wanted: str | None) -> AsyncIterator[Run]:
+    with store.read() as db:
+        wave_id = find_wave(db, wanted).id
+    with store.hold(wave_id):
+        with store.read() as db:  # again, now that nobody else can be adding to it
+            work, recall = resume_wave(db, wave_id), unfinished_calls(db, wave_id)
+        with store.journal() as journal:
+            async with _live(Run(work, journal, recall)) as run:
+                yield run
+
+
+@asynccontextmanager
+async def no_wave(store: Store, plan: Plan) -> AsyncIterator[Run]:
+    """For the gates alone."""
+    with store.journal() as journal:
+        async with _live(Run(Work(plan), journal)) as run:
+            yield run
+
+
+@asynccontextmanager
+async def _live(run: Run) -> AsyncIterator[Run]:
+    try:
+        with daemon.in_use(), interruptible(run.brake):
+            yield run
+    except JournalError as error:
+        run.brake.halt(str(error))
+    except BaseException as error:
+        run.brake.halt(f"It was cut short: {str(error) or type(error).__name__}")
+        raise
+    finally:
+        with suppress(JournalError):  # the next reader of the store then finds it abandoned
+            run.mark(*_ending(run))
+        await run.close()
+
+
+def _ending(run: Run) -> tuple[str, str | None]:
+    if run.refusal:
+        return "incomplete" if run.work.begun else "refused", run.refusal
+    return ("incomplete", run.brake.reason) if run.due else ("completed", None)

@@ -1,0 +1,41 @@
+"""A run's cells in stages: a reader's at a time, or a block's if the wave may stop early."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+from ctxlab.execution.attempt import record
+from ctxlab.execution.run import Run
+from ctxlab.execution.wave import Cell
+from ctxlab.store.store import Store
+
+STOPPED = {"status": "skipped", "detail": "the wave stopped early, by plan"}
+
+
+def stages(run: Run, store: Store) -> Iterator[list[Cell]]:
+    """Take the next only when the last is done. What an early stop spares is marked `skipped`."""
+    for reader, own in groupby(run.work.cells, key=lambda cell: cell.reader):
+        if not run.plan.design.decision.stop_early:
+            yield list(own)
+            continue
+        stopped = False
+        for _, block in groupby(own, key=lambda cell: cell.block):
+            if run.brake.reason:
+                return
+            cells = list(block)
+            # Cells that are being tried again lie before any look, and are owed whatever it says.
+            unsent = all(cell.attempt == 1 for cell in cells)
+            if stopped := stopped or (unsent and _settled(run, store, reader)):
+                for cell in cells:
+                    record(run, cell, STOPPED)
+            else:
+                yield cells
+
+
+def _settled(run: Run, store: Store, reader: str) -> bool:
+    from ctxlab.analysis.sequential import settled
+    from ctxlab.store.frames import cell_frame
+
+    assert run.work.wave_id
+    with store.read() as db:
+        cells = cell_frame(db, run.work.wave_id)
+    return settled(cells, run.plan.design, reader)

@@ -1,0 +1,52 @@
+"""Rows of SQL on standard output: aligned, as CSV, or as JSON."""
+
+import csv
+import json
+import math
+import sys
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any
+
+from ctxlab.reporting.plain import inert, printable
+
+Rows = Sequence[Sequence[Any]]
+
+
+def print_table(names: Sequence[str], rows: Rows) -> None:
+    """Nothing is cut, and a line break in a value is spelt out."""
+    from rich.cells import cell_len
+
+    lines = [[_one_line(value) for value in row] for row in (names, *rows)]
+    widths = [min(60, max(map(cell_len, column))) for column in zip(*lines, strict=True)]
+    lines.insert(1, ["─" * width for width in widths])
+    for line in lines:
+        padded = (v + " " * (width - cell_len(v)) for v, width in zip(line, widths, strict=True))
+        print("  ".join(padded).rstrip())
+
+
+def print_csv(names: Sequence[str], rows: Rows) -> None:
+    writer = csv.writer(sys.stdout)
+    for row in (names, *rows):
+        writer.writerow(inert(value) if isinstance(value, str) else value for value in row)
+
+
+def print_json(names: Sequence[str], rows: Rows) -> None:
+    keys = [f"{n}_{at}" if n in names[:at] else n for at, n in enumerate(names)]
+    objects = (json.dumps(_plain(dict(zip(keys, row, strict=True)))) for row in rows)
+    print("[" + ",\n ".join(objects) + "]")
+
+
+def _one_line(value: object) -> str:
+    text = "" if value is None else f"{value:.12g}" if isinstance(value, float) else str(value)
+    return printable(text).replace("\n", "\\n").replace("\t", "\\t")
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float | Decimal):
+        return float(value) if math.isfinite(value) else None
+    return value if value is None or isinstance(value, int) else str(value)
