@@ -18,9 +18,9 @@ import numpy as np
 
 from ctxlab.analysis.blocks import block_size
 from ctxlab.analysis.grid import Tally, pair_up
-from ctxlab.analysis.intervals import ALPHA, Floats
+from ctxlab.analysis.intervals import ALPHA, Floats, padded_t
 from ctxlab.analysis.looks import Look, looks
-from ctxlab.analysis.verdict import Judgement, Paired, judge
+from ctxlab.analysis.verdict import Judgement, judge
 
 MARGIN = 0.10
 LEAST_COVERAGE = 0.93
@@ -60,6 +60,12 @@ def concentrated(rng: Rng, shape: Shape, effect: float) -> Arms:
     rate = np.select([kind < 0.5, kind < 0.9], [0.0, 1.0], 0.5)
     flipped = kind < effect if effect >= 0 else (kind >= 0.5) & (kind < 0.5 - effect)
     return passes(rng, shape, rate), passes(rng, shape, np.where(flipped, 1 - rate, rate))
+
+
+def rare_flips(rng: Rng, shape: Shape, effect: float) -> Arms:
+    """No noise at all, so a wave that happens to hold no flipped task sees nothing."""
+    kind = rng.random(shape)
+    return (kind < 0.5).astype(float), (kind < 0.5 + effect).astype(float)
 
 
 def lopsided(rng: Rng, shape: Shape, effect: float) -> Arms:
@@ -136,11 +142,17 @@ def scenarios() -> Iterator[Scenario]:
         ("Three conditions, Holm", three_conditions, (30, 200), {"repeats": 1}),
         ("Early stopping, binary", binary, (30, 120), {"stop_early": True}),
         ("Early stopping, concentrated", concentrated, (200,), {"stop_early": True}),
+        ("Early stopping, failures missing", failures_lost, (120,), {"stop_early": True}),
+        ("Early stopping, three conditions", three_conditions, (60,), {"stop_early": True}),
     ):
         for tasks, effect in product(sizes, (0.0, MARGIN)):
             yield Scenario(group, world, tasks, effect, **options)
     for tasks in (15, 60):
         yield Scenario("Concentrated harm", concentrated, tasks, -MARGIN)
+    # The interval's weakest spot: a true effect just beyond its reach when no task differs.
+    for tasks in (6, 15, 28, 60, 200):
+        effect = max(padded_t(np.zeros(tasks))[1] * 1.001, MARGIN * (tasks <= 28))
+        yield Scenario("Rare flips, at the worst rate", rare_flips, tasks, effect, repeats=1)
 
 
 POWERED = Scenario("Pass rates 0.35 and 0.65", binary, 30, 0.3)
@@ -148,17 +160,12 @@ STOPPED = Scenario("Pass rates 0.35 and 0.65, early stopping", binary, 120, 0.3,
 STOPPED_SMALL = Scenario(STOPPED.group, binary, 30, 0.3, stop_early=True)
 
 
-def waves(scenario: Scenario, draws: int) -> Iterator[list[Paired]]:
+def simulate(scenario: Scenario, draws: int) -> Iterator[Floats]:
+    """Each wave's cells: arms by tasks by repeats."""
     rng = np.random.default_rng(zlib.crc32(scenario.name.encode()))
-    unit = np.arange(scenario.tasks) // scenario.family_size
-    every_task = np.ones(scenario.tasks, bool)
-    cells = np.full(scenario.tasks, float(scenario.repeats))
     for start in range(0, draws, 1000):
         shape = (min(1000, draws - start), scenario.tasks, scenario.repeats)
-        arms = np.stack(scenario.world(rng, shape, scenario.effect), axis=1)
-        for sums in zip(np.nansum(arms, axis=3), np.isfinite(arms).sum(axis=3), strict=True):
-            baseline, *conditions = (Tally(*arm, cells) for arm in zip(*sums, strict=True))
-            yield [pair_up(baseline, condition, unit, every_task) for condition in conditions]
+        yield from np.stack(scenario.world(rng, shape, scenario.effect), axis=1)
 
 
 def plan_looks(scenario: Scenario) -> list[Look]:
@@ -168,20 +175,26 @@ def plan_looks(scenario: Scenario) -> list[Look]:
     return looks(np.bincount(np.arange(units) // block_size(units)).tolist())
 
 
-def conclude(family: list[Paired], planned: list[Look]) -> tuple[list[Judgement], Look]:
-    for look in planned[:-1]:
-        judged = judge([Paired(p.observed[: look.units]) for p in family], MARGIN, look.alpha)
+def conclude(wave: Floats, family_size: int, planned: list[Look]) -> tuple[list[Judgement], Look]:
+    """What `settled` and `analyse` conclude, without the cost of a data frame."""
+    _, tasks, repeats = wave.shape
+    unit, cells = np.arange(tasks) // family_size, np.full(tasks, float(repeats))
+    tallies = zip(np.nansum(wave, axis=2), np.isfinite(wave).sum(axis=2), strict=True)
+    baseline, *conditions = (Tally(total, known, cells) for total, known in tallies)
+    for look in planned:
+        family = [pair_up(baseline, condition, unit, unit < look.units) for condition in conditions]
+        judged = judge(family, MARGIN, look.alpha)
         if all(each.verdict != "inconclusive" for each in judged):
-            return judged, look
-    return judge(family, MARGIN, planned[-1].alpha), planned[-1]
+            break
+    return judged, look
 
 
 def measure(scenario: Scenario, draws: int) -> Rates:
     effect, planned = scenario.effect, plan_looks(scenario)
     false = {"helped": effect <= 0, "harmed": effect >= 0, "no_effect": abs(effect) >= MARGIN}
     outcomes = []
-    for family in waves(scenario, draws):
-        judged, look = conclude(family, planned)
+    for wave in simulate(scenario, draws):
+        judged, look = conclude(wave, scenario.family_size, planned)
         low, high = judged[0].interval
         wrong = any(false.get(each.verdict, False) for each in judged)
         saved = 1 - look.units / planned[-1].units

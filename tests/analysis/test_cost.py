@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from frames import cells, design, first, per_arm
 
+from ctxlab.analysis.intervals import ratio_of_totals
 from ctxlab.experiment.design import Arm, Preparation
 
 HALF = [0, 1] * 30
@@ -71,11 +72,15 @@ def test_the_total_and_the_typical_task_can_disagree():
     assert seconds.ratio == 0.5 and seconds.task_ratio > 1
 
 
-def test_the_interval_of_a_total_covers_skewed_spending():
+@pytest.mark.parametrize("tasks", [6, 30])
+def test_the_interval_of_a_total_covers_skewed_spending(tasks):
     rng = np.random.default_rng(0)
-    frame, covered = cells(full=[1] * 15, short=[1] * 15), 0
-    for _ in range(60):
-        seconds = np.tile(rng.lognormal(0, 1, 15), 2) * rng.lognormal(0, 0.4, 30)
-        low, high = first(frame.assign(seconds=seconds)).costs.seconds.ratio_interval
-        covered += low < 1 < high
-    assert covered >= 53
+    waves = rng.lognormal(0, 1, (2000, 1, tasks)) * rng.lognormal(0, 0.4, (2000, 2, tasks))
+    low, high = np.array([ratio_of_totals(*wave, 0.05) for wave in waves]).T
+    assert np.mean((low < 1) & (high > 1)) >= 0.93
+
+
+def test_a_total_that_is_all_one_task_has_no_interval():
+    frame = cells(full=[1] * 3, short=[1] * 3).assign(tool_calls=[0, 0, 9, 1, 1, 1])
+    calls = first(frame).costs.tool_calls
+    assert (calls.ratio, calls.ratio_interval) == (pytest.approx(1 / 3), None)

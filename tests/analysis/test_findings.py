@@ -179,6 +179,11 @@ def test_influence_stands_beside_the_noise_between_repeats():
     assert (reply.between_arms, reply.between_repeats) == (0.5, 0.75)
 
 
+def test_a_reply_that_no_longer_parses_is_a_changed_action():
+    frame = cells(none=[1, 0], notes=[0, 0]).assign(action=["hold", None, None, None])
+    assert first(frame.assign(status=["graded", *["unparsed"] * 3])).action_changed == 1
+
+
 def test_the_tasks_named_do_settle_it():
     none, notes = [0, 0, 0, 1, 1, 1, 0, 1], [1, 1, 1, 0, 1, 1, 0, 1]
     needed = first(cells(none=none, notes=notes)).tasks_to_settle

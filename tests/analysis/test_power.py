@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
-from frames import cells, design
+from frames import cells, design, first
 
 from ctxlab.analysis.power import (
     Assumed,
     Measured,
     detectable_effect,
+    differences,
     measure,
     power,
     units_needed,
@@ -16,11 +17,26 @@ from ctxlab.experiment.design import Arm
 RULE = design("none", "notes")
 
 
-def test_power_is_seeded_and_matches_the_calibration():
-    noise = Assumed(0.35, repeats=3)
-    assert power(noise, RULE, 30, 0.3) == power(noise, RULE, 30, 0.3) > 0.9
-    assert power(noise, RULE, 30, 0) < 0.04
-    assert power(Assumed(0.65, repeats=3), RULE, 30, -0.3) > 0.9
+@pytest.mark.parametrize(("baseline", "effect"), [(0.35, 0.3), (0.65, -0.3)])
+def test_power_is_seeded_and_is_what_the_report_then_finds(baseline, effect):
+    noise, rng = Assumed(baseline), np.random.default_rng(0)
+    waves = [
+        cells(none=rng.random(40) < baseline, notes=rng.random(40) < baseline + effect)
+        for _ in range(60)
+    ]
+    found = np.mean([first(wave).verdict in ("helped", "harmed") for wave in waves])
+    assert power(noise, RULE, 40, effect) == power(noise, RULE, 40, effect)
+    assert power(noise, RULE, 40, effect) == pytest.approx(found, abs=0.15)
+
+
+def test_repeats_help_but_do_not_stand_in_for_tasks():
+    once, thrice, endless = (units_needed(Assumed(0.35, n), RULE, 0.3) for n in (1, 3, 10**6))
+    assert once > thrice > endless > 15
+
+
+def test_showing_no_effect_takes_the_textbook_number_of_tasks():
+    textbook = (1.96 + 1.2816) ** 2 * 0.5 / 0.1**2
+    assert units_needed(Assumed(), RULE, 0) == pytest.approx(textbook, rel=0.05)
 
 
 def test_five_tasks_can_detect_nothing():
@@ -51,7 +67,7 @@ def test_an_impossible_effect_is_refused_rather_than_clipped():
 @pytest.mark.parametrize("effect", [0.15, -0.3])
 def test_measured_noise_carries_the_whole_effect_near_the_ceiling(effect):
     noise = Measured(np.array([[1, 1], [1, 1], [1, 2 / 3], [0, 1 / 3], [1, 1]]))
-    assert noise.differences(effect, (300, 400), 0).mean() == pytest.approx(effect, abs=0.005)
+    assert differences(noise, effect, (300, 400), 0).mean() == pytest.approx(effect, abs=0.005)
 
 
 def test_a_noisy_calibration_asks_for_more_tasks():

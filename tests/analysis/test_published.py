@@ -1,39 +1,48 @@
-"""Results that others published, reproduced from their rows."""
+"""Results that others published, reproduced from their rows by `import` and `report --json`."""
 
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from frames import design, findings, first
+from commands import ctxlab
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason="the outside data is not here")
 
 
-def test_context_files_for_a_coding_agent():
-    rows = pd.read_csv(DATA / "context-files-claude.csv")
-    rows = rows.rename(columns={"strategy": "condition", "passed": "score"})
-    rows = rows.drop_duplicates(["task", "condition", "repeat"], keep="last")
-    found = findings(rows, design("none", "always_on", "selective"))
-    assert [round(arm.score, 3) for arm in found.arms] == [0.533, 0.556, 0.556]
-    assert found.omnibus[0].p == 1
-    always_on = found.comparisons[0]
-    assert (round(always_on.difference, 3), always_on.p) == (0.022, 1)
-    assert always_on.bootstrap == pytest.approx((-0.044, 0.089), abs=0.001)
-    assert always_on.interval == pytest.approx((-0.179, 0.218), abs=0.001)
-    assert always_on.verdict == "inconclusive" and "zero_tokens" in always_on.warnings
+def comparison(report, condition):
+    return next(each for each in report["comparisons"] if each["condition"] == condition)
 
 
-@pytest.mark.parametrize(
-    ("baseline", "counts"), [("none", (6, 4, 2, 1, 3)), ("gated", (4, 0, 0, 0, 6))]
-)
-def test_influence_on_a_ladder_of_bundles(baseline, counts):
+def test_context_files_for_a_coding_agent(tmp_path):
+    words = DATA / "context-files-claude.csv", "--map=condition=strategy", "--map=score=passed"
+    assert ctxlab(tmp_path, "import", *words).status == 2
+    assert ctxlab(tmp_path, "import", *words, "--keep", "last").status == 0
+    report = ctxlab(tmp_path, "report", "--json").json
+    scores = {arm["condition"]: round(arm["score"], 3) for arm in report["arms"]}
+    assert scores == {"none": 0.533, "always_on": 0.556, "selective": 0.556}
+    assert report["omnibus"][0]["p"] == 1
+    found = comparison(report, "always_on")
+    assert (found["baseline"], round(found["difference"], 3)) == ("none", 0.022)
+    assert found["p"] == found["observed_p"] == 1
+    assert found["bootstrap"] == pytest.approx([-0.044, 0.089], abs=0.001)
+    assert found["interval"] == pytest.approx([-0.179, 0.218], abs=0.001)
+    assert found["verdict"] == "inconclusive" and "zero_tokens" in found["warnings"]
+    assert found["token_ratio"] is None
+
+
+def test_influence_on_a_ladder_of_bundles(tmp_path):
     rows = pd.read_csv(DATA / "ladder-run.csv", keep_default_na=False).query("repeat == 0")
-    rows["reply_digest"] = rows[["action", "target", "value", "reason"]].agg(" ".join, axis=1)
-    c = first(rows, design(baseline, "compiler"))
-    assert (c.reply_changed, c.action_changed, c.improved, c.degraded, c.unchanged) == counts
+    rows["reply"] = rows[["action", "target", "value", "reason"]].agg(" ".join, axis=1)
+    rows.to_csv(tmp_path / "ladder.csv", index=False)
+    assert ctxlab(tmp_path, "import", tmp_path / "ladder.csv").status == 0
+    names = ("tasks", "reply_changed", "action_changed", "improved", "degraded", "unchanged")
+    for baseline, counts in (("none", [6, 6, 4, 2, 1, 3]), ("gated", [6, 4, 0, 0, 0, 6])):
+        report = ctxlab(tmp_path, "report", "--json", "--baseline", baseline).json
+        assert [comparison(report, "compiler")[name] for name in names] == counts
 
 
-def test_a_wave_where_every_arm_scored_zero():
-    for found in findings(pd.read_csv(DATA / "all-zero-wave.csv")).comparisons:
-        assert found.verdict == "inconclusive" and "floor" in found.warnings
+def test_a_wave_where_every_arm_scored_zero(tmp_path):
+    assert ctxlab(tmp_path, "import", DATA / "all-zero-wave.csv").status == 0
+    found = ctxlab(tmp_path, "report", "--json").json["comparisons"]
+    assert [(c["verdict"], "floor" in c["warnings"]) for c in found] == [("inconclusive", True)] * 2

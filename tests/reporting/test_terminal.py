@@ -1,6 +1,7 @@
 import io
 from typing import get_args
 
+import numpy as np
 import pandas as pd
 import pytest
 from frames import cells, design, findings, first, per_arm
@@ -71,6 +72,33 @@ def test_each_reader_has_its_own_section_and_shared_warnings_come_once():
     text = printed(pd.concat([frame, frame.assign(reader="big")]))
     assert text.index("Reader small") < text.index("Reader big")
     assert text.count("floor:") == 2
+
+
+def test_a_warning_names_its_comparisons_and_the_worst_count():
+    frame = cells(none=[0] * 4, a=[1, 1, 1, None], b=[1, 1, None, None], c=[1] * 4)
+    assert "! missing_cells (a, b): No score for up to 2 cells in each." in printed(frame)
+
+
+def test_an_inconclusive_sentence_says_what_stood_in_the_way():
+    holm = cells(none=[0] * 8, a=[1] * 7 + [0], b=[0] * 8, c=[0] * 8, d=[0] * 8)
+    assert "but the adjusted p is 0.062" in sentence(first(holm), Decision())
+    assert "floor rules out" in sentence(first(cells(none=[0] * 3, a=[0] * 3)), Decision())
+
+
+def test_helped_never_stands_alone_when_harm_rose():
+    frame = cells(none=[0] * 12, notes=[1] * 12)
+    found = first(frame.assign(harmful=per_arm(frame, none=False, notes=True)))
+    assert "harmful actions more often" in sentence(found, Decision())
+
+
+def test_nineteen_arms_take_a_few_lines_each_and_no_row_wraps():
+    rng = np.random.default_rng(0)
+    names = ["none", *(f"compiler_at_{budget}" for budget in range(100, 1900, 100))]
+    frame = cells(**{name: rng.random((12, 2)) < 0.5 for name in names})
+    frame = frame.assign(input_tokens=900, output_tokens=30, seconds=2, reply_digest="a")
+    lines = printed(frame).splitlines()
+    assert max(map(len, lines)) <= 80 and len(lines) < 19 * 7
+    assert sum(line.startswith("compiler_at_1800 ") for line in lines) == 4
 
 
 def test_waves_with_little_to_say():

@@ -4,7 +4,7 @@ import numpy as np
 
 from ctxlab.analysis.cells import UNSENT
 from ctxlab.analysis.grid import Grid, Mask, Pair, unit_sums
-from ctxlab.analysis.intervals import Floats, ratio_interval
+from ctxlab.analysis.intervals import Floats, geometric_mean, ratio_of_totals
 from ctxlab.analysis.results import Costs, Saving, Usage, WarningName
 from ctxlab.experiment.design import Design
 
@@ -75,14 +75,12 @@ def _usage(
 def _ratios(baseline: Floats, condition: Floats, alpha: float, tasks: int, lost: int) -> Usage:
     total = float(baseline.sum())
     ratio = float(condition.sum()) / total
-    interval = ratio_interval(
-        ratio, condition / condition.mean() - baseline / baseline.mean(), alpha
-    )
+    interval = ratio_of_totals(baseline, condition, alpha)
     task_ratio = task_interval = None
     if min(baseline.min(), condition.min()) > 0:
         logs = np.log(condition / baseline)
         task_ratio = float(np.exp(logs.mean()))
-        task_interval = ratio_interval(task_ratio, logs - logs.mean(), alpha)
+        task_interval = geometric_mean(logs, alpha)
     return Usage(
         tasks=tasks,
         unmeasured=lost,

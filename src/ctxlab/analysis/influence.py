@@ -30,10 +30,15 @@ def tasks_changed(grid: Grid, pair: Pair, column: str) -> int | None:
 
 
 def _labels(grid: Grid, column: str) -> Floats:
-    """NaN where unknown, and for a reply that was cut off or came without its bundle."""
-    codes = grid.codes(column)
-    whole = grid.scored | (grid.cells["status"] == "unreviewed").to_numpy(bool)
-    return np.where(whole & (codes >= 0), codes, np.nan)
+    """NaN where unknown, and for a reply that was cut off or came without its bundle.
+
+    A reply that did not parse took no action, which is known and differs from every action.
+    """
+    codes, status = grid.codes(column), grid.cells["status"]
+    known = (grid.scored | (status == "unreviewed").to_numpy(bool)) & (codes >= 0)
+    if column == "action" and known.any():
+        known |= (status == "unparsed").to_numpy(bool)
+    return np.where(known, codes, np.nan)
 
 
 def _successive_repeats(grid: Grid, pair: Pair) -> Rows:

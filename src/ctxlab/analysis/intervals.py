@@ -20,7 +20,7 @@ _BINS = 100
 
 
 @lru_cache(maxsize=4096)
-def _critical_t(degrees: int, alpha: float) -> float:
+def _critical_t(degrees: float, alpha: float) -> float:
     return float(stdtrit(degrees, 1 - alpha / 2))
 
 
@@ -80,11 +80,29 @@ def _binned(values: Floats) -> tuple[Floats, NDArray[np.intp]]:
     return np.bincount(bins, values)[used] / counts[used], counts[used]
 
 
-def ratio_interval(ratio: float, residuals: Floats, alpha: float) -> Interval | None:
-    """A t interval on the log scale, padded with units at half and at twice the ratio."""
-    if len(residuals) < 2:
+def ratio_of_totals(baseline: Floats, condition: Floats, alpha: float) -> Interval | None:
+    """By the jackknife. A few costly units make most of a total, so the degrees of freedom are
+    Kish's effective number; with the delta method and n - 1, coverage fell to 76%."""
+    totals = float(baseline.sum()), float(condition.sum())
+    others = totals[0] - baseline, totals[1] - condition
+    if min(others[0].min(), others[1].min()) <= 0:
         return None
+    left_out = np.log(others[1] / others[0])
+    shares = (baseline / totals[0] + condition / totals[1]) / 2
+    degrees = max(1.0, 1 / float(shares @ shares) - 1)
+    residuals = (len(baseline) - 1) * (left_out - left_out.mean())
+    return _around(totals[1] / totals[0], residuals, degrees, alpha)
+
+
+def geometric_mean(logs: Floats, alpha: float) -> Interval | None:
+    if len(logs) < 2:
+        return None
+    return _around(exp(logs.mean()), logs - logs.mean(), len(logs) - 1, alpha)
+
+
+def _around(ratio: float, residuals: Floats, degrees: float, alpha: float) -> Interval:
+    """A t interval on the log scale, padded with units at half and at twice the ratio."""
     size = len(residuals) + 2
     error = sqrt((float(residuals @ residuals) + 2 * log(2) ** 2) / (size - 1) / size)
-    half = min(_critical_t(len(residuals) - 1, alpha) * error, 100.0)
+    half = min(_critical_t(degrees, alpha) * error, 100.0)
     return ratio * exp(-half), ratio * exp(half)

@@ -1,4 +1,8 @@
-"""What a plan could detect, by seeded simulation through the product's own decision rule."""
+"""What a plan could detect, by seeded simulation through the product's own decision rule.
+
+An effect solves (or breaks) a random share of the units outright. That is its noisiest form, so
+neither many repeats nor a reader that never disagrees with itself seem to do away with tasks.
+"""
 
 from bisect import bisect_left
 from dataclasses import dataclass
@@ -18,18 +22,22 @@ from ctxlab.analysis.verdict import POWER, Paired, judge
 from ctxlab.errors import InputError
 from ctxlab.experiment.design import Design
 
-_WAVES = 400
+_WAVES = 500
 _SIMULATED_UNITS = 300
 """Past this the rule is as good as a z test, whose power has a formula."""
 _MOST_UNITS = 10_000_000
+_MOST_REPEATS = 12
+
+Shape = tuple[int, int]
+"""Units by waves."""
 
 
 class Noise(Protocol):
-    def room(self, sign: float) -> float:
-        """The largest effect that is possible in this direction."""
+    def level(self, effect: float) -> float:
+        """The baseline's mean score."""
 
-    def differences(self, effect: float, shape: tuple[int, int], seed: int) -> Floats:
-        """Units by waves. Their expectation is `effect`: nothing is clipped."""
+    def draw(self, level: float, shape: Shape, rng: np.random.Generator) -> Floats:
+        """The scores of two arms that do not differ, along a last axis."""
 
 
 @dataclass(frozen=True)
@@ -44,25 +52,17 @@ class Assumed:
         if self.baseline is not None and not 0 <= self.baseline <= 1:
             raise InputError(f"A pass rate of {self.baseline} is impossible. Give 0 to 1.")
 
-    def room(self, sign: float) -> float:
-        if self.baseline is None:
-            return 1.0
-        return 1 - self.baseline if sign > 0 else self.baseline
+    def level(self, effect: float) -> float:
+        return (1 - effect) / 2 if self.baseline is None else self.baseline
 
-    def differences(self, effect: float, shape: tuple[int, int], seed: int) -> Floats:
-        baseline = (1 - effect) / 2 if self.baseline is None else self.baseline
-        luck = np.random.default_rng(seed).random((*shape, 2, self.repeats))
-        scores = (luck < np.array([[baseline], [baseline + effect]])).mean(axis=-1)
-        return np.asarray(scores[..., 1] - scores[..., 0])
+    def draw(self, level: float, shape: Shape, rng: np.random.Generator) -> Floats:
+        luck = rng.random((*shape, 2, min(self.repeats, _MOST_REPEATS)))
+        return np.asarray((luck < level).mean(axis=-1))
 
 
 @dataclass(frozen=True)
 class Measured:
-    """Units resampled from an A/A calibration.
-
-    An effect solves (or breaks) a random share of the units outright. That is its noisiest form,
-    and keeps a reader that never disagrees with itself from seeming to need no tasks.
-    """
+    """Units resampled from an A/A calibration."""
 
     scores: Floats
     """Units by the two identical arms."""
@@ -72,17 +72,29 @@ class Measured:
         """The standard deviation of a unit's difference when nothing differs."""
         return sqrt(float(np.mean(np.diff(self.scores) ** 2)))
 
-    def room(self, sign: float) -> float:
-        mean = float(self.scores.mean())
-        return 1 - mean if sign > 0 else mean
+    def level(self, effect: float) -> float:
+        return float(self.scores.mean())
 
-    def differences(self, effect: float, shape: tuple[int, int], seed: int) -> Floats:
-        luck = np.random.default_rng(seed).random((*shape, 2))
+    def draw(self, level: float, shape: Shape, rng: np.random.Generator) -> Floats:
         scores = np.rint(self.scores * 60) / 60  # on a lattice the sign-flip test is quick
         either_way = np.concatenate([scores, scores[:, ::-1]])
-        drawn = either_way[(luck[..., 0] * len(either_way)).astype(int)]
-        moved = luck[..., 1] * self.room(effect) < abs(effect)
-        return np.asarray(np.where(moved, float(effect > 0), drawn[..., 1]) - drawn[..., 0])
+        return either_way[rng.integers(len(either_way), size=shape)]
+
+
+def _room(noise: Noise, effect: float) -> float:
+    return 1 - noise.level(effect) if effect > 0 else noise.level(effect)
+
+
+def possible(noise: Noise, effect: float) -> bool:
+    return abs(effect) <= min(1, _room(noise, effect)) + TOLERANCE
+
+
+def differences(noise: Noise, effect: float, shape: Shape, seed: int) -> Floats:
+    """Their expectation is `effect`: nothing is clipped."""
+    luck, selection = np.random.default_rng(seed).spawn(2)
+    scores = noise.draw(noise.level(effect), shape, luck)
+    moved = selection.random(shape) * _room(noise, effect) < abs(effect)
+    return np.asarray(np.where(moved, float(effect > 0), scores[..., 1]) - scores[..., 0])
 
 
 def measure(cells: pd.DataFrame, design: Design, reader: str) -> Measured | None:
@@ -98,40 +110,40 @@ def measure(cells: pd.DataFrame, design: Design, reader: str) -> Measured | None
 
 
 def power(noise: Noise, design: Design, units: int, effect: float) -> float:
-    """The chance of `helped`, or of `harmed` for a negative effect.
+    """The chance of `helped`; of `harmed` for a negative effect, and of `no_effect` for none.
 
     It errs low: Holm is taken at its strictest, and only the last look is counted.
     """
-    if not abs(effect) <= noise.room(effect) + TOLERANCE:
+    if not possible(noise, effect):
         raise InputError(
             f"An effect of {effect:+g} would take the score outside 0 to 1. "
-            f"Give one no larger than {noise.room(effect):.2f}."
+            f"Give one no larger than {min(1, _room(noise, effect)):.2f}."
         )
-    alpha, seed = _alpha(design, units), abs(design.seed)
+    margin, seed = design.decision.margin, abs(design.seed)
+    alpha = looks([1] * min(units, 1000))[-1].alpha if design.decision.stop_early else ALPHA
+    family = max(1, list(pairs(design).values()).count("arm")) if effect else 1
+    waves = differences(noise, effect, (min(units, _SIMULATED_UNITS), _WAVES), seed)
     if units > _SIMULATED_UNITS:
-        sample = noise.differences(effect, (_SIMULATED_UNITS, _WAVES), seed)
-        error = sqrt((float(sample.var()) * units + 2) / units**2)
-        return float(ndtr(abs(effect) / error - ndtri(1 - alpha / 2)))
-    waves = noise.differences(effect, (units, _WAVES), seed).T
-    wanted = "helped" if effect >= 0 else "harmed"
-    verdicts = [judge([Paired(wave)], design.decision.margin, alpha)[0].verdict for wave in waves]
-    return verdicts.count(wanted) / _WAVES
+        error, z = sqrt(float(waves.var()) * units + 2) / units, ndtri(1 - alpha / family / 2)
+        if effect:
+            return float(ndtr(abs(effect) / error - z))
+        return max(0.0, 2 * float(ndtr(margin / error - z)) - 1)
+    judged = [judge([Paired(wave)], margin, alpha)[0] for wave in waves.T]
+    if not effect:
+        return sum(each.verdict == "no_effect" for each in judged) / _WAVES
+    wanted = "helped" if effect > 0 else "harmed"
+    return sum(each.verdict == wanted and each.p * family < ALPHA for each in judged) / _WAVES
 
 
 def detectable_effect(noise: Noise, design: Design, units: int) -> float | None:
     """The smallest gain, in whole points, that is found 80% of the time; None if none is."""
-    gains = [points / 100 for points in range(1, int(noise.room(1) * 100 + TOLERANCE) + 1)]
+    gains = [points / 100 for points in range(1, 101) if possible(noise, points / 100)]
     at = bisect_left(gains, True, key=lambda gain: power(noise, design, units, gain) >= POWER)
     return gains[at] if at < len(gains) else None
 
 
 def units_needed(noise: Noise, design: Design, effect: float) -> int | None:
-    """The fewest independent tasks that find this effect 80% of the time, to within 3%."""
+    """The fewest independent tasks that find this effect 80% of the time, to within about 10%."""
     sizes = sorted({ceil(size) for size in np.geomspace(2, _MOST_UNITS, 512)})
     at = bisect_left(sizes, True, key=lambda size: power(noise, design, size, effect) >= POWER)
     return sizes[at] if at < len(sizes) else None
-
-
-def _alpha(design: Design, units: int) -> float:
-    alpha = looks([1] * min(units, 1000))[-1].alpha if design.decision.stop_early else ALPHA
-    return alpha / max(1, list(pairs(design).values()).count("arm"))

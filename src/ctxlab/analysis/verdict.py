@@ -75,7 +75,7 @@ def _worst_p(paired: Paired, seed: int) -> float:
 
 def units_to_settle(differences: Floats, margin: float, alpha: float) -> int | None:
     """How many units in all give some verdict 80% of the time, if the mean and spread hold."""
-    if not len(differences):
+    if len(differences) < 2:
         return None
     sizes = np.unique(np.ceil(np.geomspace(len(differences) + 1, 1e9, 4000)))
     mean = abs(float(differences.mean())) * sizes / (sizes + 2)

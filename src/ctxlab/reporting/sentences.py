@@ -1,6 +1,9 @@
 """Findings in words, as plain text for the terminal and the page alike."""
 
-from ctxlab.analysis.intervals import Interval
+from collections.abc import Sequence
+
+from ctxlab.analysis.checks import FATAL
+from ctxlab.analysis.intervals import ALPHA, Interval
 from ctxlab.analysis.results import Comparison, WarningName
 from ctxlab.experiment.design import Decision
 
@@ -34,6 +37,16 @@ _WARNINGS: dict[WarningName, str] = {
     "zero_tokens": "Some cells report zero tokens. That is a broken meter, not a saving, so tokens "
     "and cost are not compared.",
 }
+_COUNTS = {
+    "baseline_solves": "baseline_solved",
+    "missing_cells": "missing",
+    "partly_identical": "identical_tasks",
+}
+_ROLES = {"arm": "", "check": " (a check)", "calibration": " (a copy)"}
+_HARM = {
+    "harmed": "; it took harmful actions more often",
+    "helped": "; it took harmful actions less often",
+}
 
 
 def points(fraction: float) -> str:
@@ -55,7 +68,7 @@ def counted(number: int, noun: str) -> str:
 
 def sentence(found: Comparison, decision: Decision) -> str:
     """The verdict and what it rests on."""
-    condition, baseline = found.condition, found.baseline
+    condition, baseline = found.condition + _ROLES[found.role], found.baseline
     if found.difference is None:
         return f"{condition} cannot be compared with {baseline}: no task has a score in both."
     claim = {
@@ -69,7 +82,14 @@ def sentence(found: Comparison, decision: Decision) -> str:
     if found.units != found.tasks:
         basis += f" ({found.units:,} independent)"
     size = f"{points(found.difference)} points (95% interval {span(found.interval)}) on {basis}"
-    return f"{claim}: {size}{_outlook(found)}."
+    if found.verdict == "inconclusive" and found.p >= ALPHA and not _holds_zero(found.interval):
+        size += f", but the adjusted p is {p_value(found.p)}"
+    harm = _HARM.get(found.harm.verdict, "") if found.harm else ""
+    return f"{claim}: {size}{harm}{_outlook(found)}."
+
+
+def _holds_zero(interval: Interval) -> bool:
+    return interval[0] <= 0 <= interval[1]
 
 
 def _outlook(found: Comparison) -> str:
@@ -78,18 +98,29 @@ def _outlook(found: Comparison) -> str:
         return f"; the wave stopped early, by plan, {share:.0%} of the way through"
     if found.tasks_to_settle:
         return f"; about {found.tasks_to_settle:,} tasks in all would settle it, if this holds"
+    if fatal := [name for name in found.warnings if name in FATAL]:
+        return f"; the warning {fatal[0]} rules out a verdict"
     return ""
 
 
 def explain(warning: WarningName, found: Comparison, decision: Decision) -> str:
+    return explain_once(warning, [found], decision)
+
+
+def explain_once(warning: WarningName, group: Sequence[Comparison], decision: Decision) -> str:
+    """For several comparisons with this warning. Where their counts differ, it gives the worst."""
+    counts = [getattr(each, _COUNTS.get(warning, "tasks")) for each in group]
+    found, most = group[counts.index(max(counts))], "up to " if len(set(counts)) > 1 else ""
+    one_baseline = len({each.baseline for each in group}) == 1
+    bounds = found.bounds if len(group) == 1 else None
     return _WARNINGS[warning].format(
-        baseline=found.baseline,
-        condition=found.condition,
-        baseline_solved=f"{found.baseline_solved:,}",
-        identical_tasks=f"{found.identical_tasks:,}",
+        baseline=found.baseline if one_baseline else "the baseline",
+        condition=found.condition if len(group) == 1 else "each",
+        baseline_solved=f"{most}{found.baseline_solved:,}",
+        identical_tasks=f"{most}{found.identical_tasks:,}",
         tasks_counted=counted(found.tasks, "task"),
-        missing_counted=counted(found.missing, "cell"),
-        bounds=f" (a difference of {span(found.bounds)} points)" if found.bounds else "",
+        missing_counted=most + counted(found.missing, "cell") + " in each" * (len(group) > 1),
+        bounds=f" (a difference of {span(bounds)} points)" if bounds else "",
         margin=f"{decision.margin * 100:g}",
     )
 

@@ -1,0 +1,30 @@
+"""`ctxlab export`: the store's views as Parquet files."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ctxlab.cli.options import Data
+
+
+def command(
+    folder: Annotated[
+        Path, typer.Argument(help="Where the files go. An earlier export there is replaced.")
+    ],
+    wave: Annotated[
+        str | None,
+        typer.Argument(help="Only this wave and its child waves. Default: every wave."),
+    ] = None,
+    data: Data = None,
+) -> None:
+    """Write each SQL view as a Parquet file."""
+    from ctxlab.reporting.plain import printable
+    from ctxlab.store.export import export
+    from ctxlab.store.store import Store
+    from ctxlab.store.waves import find_wave
+
+    with Store(data).read() as db:
+        wave_id = None if wave is None else find_wave(db, wave).id
+        for file, rows in export(db, folder, wave_id):
+            print(printable(f"{file}: {rows:,} {'row' if rows == 1 else 'rows'}"))

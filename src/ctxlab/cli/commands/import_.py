@@ -1,0 +1,78 @@
+"""`ctxlab import`: results from another harness become a wave."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from ctxlab.cli.options import Data
+from ctxlab.progress import say
+
+if TYPE_CHECKING:
+    from ctxlab.store.outside import Outside
+
+
+def command(
+    file: Annotated[
+        Path,
+        typer.Argument(help="CSV, TSV, XLSX, JSON Lines or YAML, with task, condition and score."),
+    ],
+    maps: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--map",
+            metavar="FIELD=COLUMN",
+            help="Read a field from another column, as in score=passed. Give one for each field.",
+        ),
+    ] = None,
+    baseline: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help='The condition to compare with. Default: "none" or "baseline", else the first.',
+        ),
+    ] = None,
+    keep: Annotated[
+        Literal["last"] | None, typer.Option(help="Of duplicate rows for a cell, keep the last.")
+    ] = None,
+    data: Data = None,
+) -> None:
+    """Make a wave of results from another harness."""
+    from ctxlab.execution.wave import new_wave_id
+    from ctxlab.reporting.plain import printable
+    from ctxlab.store.imported import design_for, write_wave
+    from ctxlab.store.outside import read_results
+    from ctxlab.store.store import Store
+
+    outside = read_results(file, maps or (), keep_last=keep == "last")
+    design = design_for(outside.results, baseline)
+    store, wave_id = Store(data), new_wave_id()
+    with store.journal() as journal:
+        write_wave(journal, wave_id, file.stem, design, outside.results)
+    for caveat in _caveats(outside):
+        say(printable(caveat))
+    tasks = len({result["task"] for result in outside.results})
+    print(
+        printable(
+            f"Imported wave {wave_id}, with no proof of delivery. Cells: "
+            f"{len(outside.results):,}. Tasks: {tasks:,}. Baseline: {design.arms[0].name}."
+        )
+    )
+    say(f"For its verdicts, run: {store.command(f'report {wave_id}')}")
+
+
+def _caveats(outside: "Outside") -> Iterator[str]:
+    from ctxlab.store.imported import uneven_tasks
+
+    if outside.unread:
+        yield f"Columns not read: {', '.join(outside.unread)}. To read one, add --map FIELD=COLUMN."
+    if outside.dropped:
+        yield f"Duplicate rows left out for a later one: {outside.dropped:,}."
+    if unscored := sum(result["score"] is None for result in outside.results):
+        yield f"Rows with no score, which count as missing cells: {unscored:,}."
+    if uneven := uneven_tasks(outside.results):
+        yield (
+            f"Tasks with more repeats in one arm than in another: {uneven:,}. If failed runs were "
+            "left out, give each a row with an empty score, so that the verdict allows for it."
+        )

@@ -1,0 +1,77 @@
+"""Paragraphs and tables that fit the terminal. Nothing given to them is read as markup."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rich.cells import cell_len
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.text import Text
+
+from ctxlab.reporting.plain import printable, table
+
+UNKNOWN = "–"
+_GAP = 2
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    """Lines after the first are indented, so that a list of them is easy to scan."""
+
+    content: str
+    style: str = ""
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        lines = Text(printable(self.content), self.style).wrap(console, options.max_width - _GAP)
+        for number, line in enumerate(lines):
+            line.rstrip()
+            yield Text(" " * _GAP if number else "") + line
+
+
+@dataclass(frozen=True)
+class Column:
+    header: str
+    values: Sequence[str]
+
+    @property
+    def width(self) -> int:
+        return max(map(cell_len, (*self.header.split("\n"), *self.values)))
+
+
+@dataclass(frozen=True)
+class Columns:
+    """A table after a blank line. Columns that do not fit go on in another beneath it.
+
+    A column that holds nothing known is left out.
+    """
+
+    names: Column
+    columns: Sequence[Column]
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        for part in self._parts(options.max_width):
+            rows = zip(*(column.values for column in part), strict=True)
+            drawn = table([column.header for column in part], rows)
+            for column in drawn.columns[1:]:
+                column.justify, column.no_wrap = "right", True
+            yield from (Text(), drawn)
+
+    def _parts(self, width: int) -> list[list[Column]]:
+        parts: list[list[Column]] = []
+        room = 0
+        for column in self.columns:
+            if set(column.values) <= {UNKNOWN}:
+                continue
+            if column.width + _GAP > room:
+                parts.append([self.names])
+                room = width - min(self.names.width, width // 2)
+            parts[-1].append(column)
+            room -= column.width + _GAP
+        return parts
+
+
+def percent(rate: float | None, digits: int = 0) -> str:
+    return UNKNOWN if rate is None else f"{rate:.{digits}%}"
+
+
+def number(value: float | None, form: str = ",.0f") -> str:
+    return UNKNOWN if value is None else format(value, form)

@@ -1,0 +1,78 @@
+"""Another harness's results as a wave: one with no plan, no calls and no proof of delivery."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from ctxlab.errors import InputError, suggest
+from ctxlab.experiment.design import Arm, Design
+from ctxlab.store.journal import Journal, Row
+from ctxlab.store.outside import Result
+
+_USUAL_BASELINES = ("none", "baseline")
+_OF_THE_ATTEMPT = (
+    *("score", "harmful", "reply", "action"),
+    *("input_tokens", "cached_tokens", "output_tokens", "cost", "seconds"),
+)
+
+
+def design_for(results: Sequence[Result], baseline: str | None) -> Design:
+    """Each condition against the baseline, under the default rule."""
+    names = list(dict.fromkeys(result["condition"] for result in results))
+    if baseline is None:
+        usual = (name for word in _USUAL_BASELINES for name in names if name.casefold() == word)
+        baseline = next(usual, names[0])
+    elif baseline not in names:
+        raise InputError(
+            f'--baseline "{baseline}" is not a condition in the file. {suggest(baseline, names)}'
+        )
+    arms = tuple(Arm(name=name) for name in dict.fromkeys([baseline, *names]))
+    return Design(arms=arms, repeats=max(_repeats(results).values()))
+
+
+def uneven_tasks(results: Sequence[Result]) -> int:
+    """Tasks with more rows in one arm than in another: failed runs may have been left out."""
+    sizes = {(task, reader, size) for (task, reader, _), size in _repeats(results).items()}
+    seen = Counter((task, reader) for task, reader, _ in sizes)
+    return len({task for (task, _), different in seen.items() if different > 1})
+
+
+def write_wave(
+    journal: Journal, wave_id: str, name: str, design: Design, results: Sequence[Result]
+) -> None:
+    """The wave's own row comes last: until it is written, no view shows the others."""
+    wave = {"wave_id": wave_id}
+    families = {result["task"]: result["family"] for result in results}
+    tasks = ({"task": task, "family": family} for task, family in families.items())
+    journal.extend("tasks", (wave | task | {"control": False} for task in tasks))
+    journal.extend("cells", _cell_rows(wave_id, results))
+    journal.extend("attempts", _attempt_rows(wave_id, results))
+    journal.append("statuses", wave | {"status": "completed"})
+    journal.append("waves", wave | {"name": name, "design": design.model_dump_json()})
+
+
+def _repeats(results: Sequence[Result]) -> Counter[tuple[str, str, str]]:
+    return Counter((result["task"], result["reader"], result["condition"]) for result in results)
+
+
+def _cell_rows(wave_id: str, results: Sequence[Result]) -> Iterator[Row]:
+    for position, result in enumerate(results):
+        cell = {name: result[name] for name in ("task", "condition", "reader", "repeat")}
+        yield _place(wave_id, position) | cell | {"position": position, "block": 0}
+
+
+def _attempt_rows(wave_id: str, results: Sequence[Result]) -> Iterator[Row]:
+    for position, result in enumerate(results):
+        scored, calls = result["score"] is not None, result["tool_calls"]
+        yield {
+            **_place(wave_id, position),
+            **{name: result[name] for name in _OF_THE_ATTEMPT},
+            "attempt": 1,
+            "status": "graded" if scored else "error",
+            "detail": None if scored else "the imported row has no score",
+            "proof": "none",
+            "facts": None if calls is None else {"tool_calls": calls},
+        }
+
+
+def _place(wave_id: str, position: int) -> dict[str, str]:
+    return {"wave_id": wave_id, "cell_id": f"{wave_id}.{position}"}

@@ -1,0 +1,173 @@
+"""Results from another harness, read from a table with a row for each cell."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from shlex import quote
+from typing import Any
+
+from ctxlab.errors import InputError, suggest
+from ctxlab.files.numbers import Mark, decimal_mark
+from ctxlab.files.tables import Table, column_key, read_table
+from ctxlab.store import outside_values as values
+
+FIELDS: dict[str, values.Parser] = {
+    "task": values.name,
+    "condition": values.name,
+    "score": values.score,
+    "reader": values.name,
+    "repeat": values.repeat,
+    "family": values.label,
+    "harmful": values.flag,
+    "action": values.label,
+    "reply": values.verbatim,
+    "input_tokens": values.count,
+    "cached_tokens": values.count,
+    "output_tokens": values.count,
+    "cost": values.amount,
+    "seconds": values.amount,
+    "tool_calls": values.count,
+}
+_NEEDED = ("task", "condition", "score")
+_CELL = ("task", "condition", "reader", "repeat")
+_DEFAULTS = dict.fromkeys(FIELDS) | {"reader": "imported", "repeat": 0}
+_MOST_NAMES = 200
+_DUPLICATES_NAMED = 5
+
+Result = dict[str, Any]
+"""One cell: every one of `FIELDS`, with None for unknown."""
+
+
+@dataclass(frozen=True)
+class Outside:
+    results: list[Result]
+    unread: tuple[str, ...]
+    """The columns that stand for no field."""
+    dropped: int
+    """Rows that gave way to a later one for the same cell."""
+
+
+def read_results(path: Path, maps: Sequence[str] = (), keep_last: bool = False) -> Outside:
+    """Each of `maps` is `FIELD=COLUMN`."""
+    mapped = _mapped(maps)
+    table = read_table(path, [*FIELDS, *filter(None, mapped.values())])
+    if not table.rows:
+        raise InputError(
+            f'{path} holds no results. Add a row for each, with "task", "condition" and "score".'
+        )
+    columns = _columns(table, mapped, path)
+    numeric = [column for field, column in columns.items() if FIELDS[field] not in values.TEXT]
+    mark = decimal_mark(row[column] for column in numeric for row in table.rows)
+    parsed = [_parse(table, column, FIELDS[field], mark) for field, column in columns.items()]
+    results = [
+        _DEFAULTS | dict(zip(columns, row, strict=True)) for row in zip(*parsed, strict=True)
+    ]
+    _check_rows(results, table, path)
+    _check_names(results, columns, path)
+    unread = tuple(name for name in table.columns if name not in columns.values())
+    cells: dict[tuple[Any, ...], list[int]] = {}
+    for index, result in enumerate(results):
+        cells.setdefault(tuple(result[field] for field in _CELL), []).append(index)
+    if len(cells) < len(results) and not keep_last:
+        raise InputError(_duplicates(cells, table, path))
+    return Outside(
+        [results[rows[-1]] for rows in cells.values()], unread, len(results) - len(cells)
+    )
+
+
+def _mapped(maps: Sequence[str]) -> dict[str, str]:
+    mapped: dict[str, str] = {}
+    for given in maps:
+        name, equals, column = given.partition("=")
+        field = column_key(name)
+        if not equals:
+            raise InputError(f'--map "{given}": write FIELD=COLUMN, as in --map score=passed.')
+        if field not in FIELDS:
+            swapped = f"The field comes first: --map {quote(f'{column}={name}')}"
+            hint = swapped if column_key(column) in FIELDS else suggest(field, FIELDS)
+            raise InputError(f'--map "{given}": there is no field "{name}". {hint}')
+        if field in mapped:
+            raise InputError(f'--map names two columns for "{field}". Keep one.')
+        mapped[field] = column_key(column)
+    return mapped
+
+
+def _columns(table: Table, mapped: Mapping[str, str], path: Path) -> dict[str, str]:
+    """Each field's column. One that is mapped to a field no longer stands for its own name."""
+    for column in filter(None, mapped.values()):
+        if column not in table.columns:
+            raise InputError(f'{path} has no column "{column}". {suggest(column, table.columns)}')
+    own = {name: name for name in table.columns if name in FIELDS and name not in mapped.values()}
+    columns = {field: column for field, column in (own | dict(mapped)).items() if column}
+    if lacking := [field for field in _NEEDED if field not in columns]:
+        seen = ", ".join(name[:30] for name in table.columns[:30])
+        flags = " ".join(f"--map {field}=COLUMN" for field in lacking)
+        raise InputError(
+            f"{path} has no column for {' or '.join(lacking)}. Its columns are: {seen}. "
+            f"Run `ctxlab import` again with: {flags}"
+        )
+    return columns
+
+
+def _parse(
+    table: Table, column: str, parser: values.Parser, mark: Mark | None
+) -> list[values.Value]:
+    """`mark` is the decimal mark that the whole table agrees on, if it does."""
+    texts = [row[column] for row in table.rows]
+    if mark is None and parser not in values.TEXT:
+        mark = decimal_mark(texts)
+    parse = cache(parser)
+    parsed: list[values.Value] = []
+    try:
+        parsed.extend(parse(text, mark) for text in texts)
+    except InputError as error:
+        raise InputError(f'{table.place(len(parsed))}, column "{column}": {error}') from None
+    return parsed
+
+
+def _check_rows(results: list[Result], table: Table, path: Path) -> None:
+    first: dict[str, int] = {}
+    for index, result in enumerate(results):
+        earlier = first.setdefault(result["task"], index)
+        if result["family"] != results[earlier]["family"]:
+            raise InputError(
+                f'{table.place(index)}: task "{result["task"]}" has another family on '
+                f"{_row(table, earlier, path)}. Give each task one family, or leave the column "
+                "out with --map family="
+            )
+        cached, whole = result["cached_tokens"], result["input_tokens"]
+        if cached is not None and whole is not None and cached > whole:
+            raise InputError(
+                f"{table.place(index)}: {cached:,} cached tokens are more than the {whole:,} "
+                "input tokens, which must include them. Add the cached tokens to the input column."
+            )
+
+
+def _check_names(results: list[Result], columns: Mapping[str, str], path: Path) -> None:
+    for field in ("condition", "reader"):
+        if (names := len({result[field] for result in results})) > _MOST_NAMES:
+            raise InputError(
+                f'{path}: column "{columns[field]}" names {names:,} {field}s, and an import takes '
+                f"at most {_MOST_NAMES}. If it is the wrong column, use --map {field}=COLUMN."
+            )
+
+
+def _duplicates(cells: Mapping[tuple[Any, ...], list[int]], table: Table, path: Path) -> str:
+    repeated = [(cell, rows) for cell, rows in cells.items() if len(rows) > 1]
+    lines = [f"{path} has duplicate rows for {len(repeated):,} of its {len(cells):,} cells:"]
+    for (task, condition, _, repeat), rows in repeated[:_DUPLICATES_NAMED]:
+        places = ", ".join(_row(table, index, path) for index in rows[:_DUPLICATES_NAMED])
+        more = ", …" if len(rows) > _DUPLICATES_NAMED else ""
+        lines.append(f'  {places}{more}: task "{task}", condition "{condition}", repeat {repeat}')
+    if len(repeated) > _DUPLICATES_NAMED:
+        lines.append(f"  and {len(repeated) - _DUPLICATES_NAMED:,} more")
+    lines.append(
+        "If they are separate runs or models, add --map repeat=COLUMN or --map reader=COLUMN. "
+        "If the later row replaces the earlier, add --keep last."
+    )
+    return "\n".join(lines)
+
+
+def _row(table: Table, index: int, path: Path) -> str:
+    return table.place(index).removeprefix(f"{path} ")
