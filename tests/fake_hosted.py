@@ -10,9 +10,9 @@ from pathlib import Path
 from aiohttp import web
 
 from ctxlab.delivery.observer import messages_in
-from ctxlab.execution import checks
 from ctxlab.execution.attempt import attempt_cell
-from ctxlab.execution.run import GATES, Clearance, Run
+from ctxlab.execution.canary import send_canary
+from ctxlab.execution.run import Clearance, Run
 from ctxlab.execution.wave import begin_wave
 from ctxlab.experiment.file import load_experiment
 from ctxlab.experiment.freeze import freeze
@@ -118,10 +118,10 @@ class Rows:
 
 
 def run_cells(path: Path, after_gates=lambda: None) -> Rows:
-    """The gates and every cell of reader "r", without the cost of Prefect and DuckDB."""
+    """The gates' canaries and every cell of reader "r", without the cost of Prefect and DuckDB."""
     rows = Rows()
     run = Run(begin_wave(rows, freeze(load_experiment(path)), "w"), rows)
-    clearance = Clearance(reader="r", marker=run.jobs.marker, gates=GATES)
+    clearance = Clearance(reader="r", marker=run.jobs.marker, gates=run.gates_for("r"))
     cells = iter(run.work.cells)
 
     async def worker():
@@ -130,8 +130,9 @@ def run_cells(path: Path, after_gates=lambda: None) -> Rows:
 
     async def main():
         try:
-            for check in (checks.check_identity, checks.check_marker, checks.check_bundles):
-                await check(run, "r")
+            await run.readers["r"].identify()
+            for job in (*run.jobs.marker_canaries(), *run.jobs.bundle_canaries().values()):
+                await send_canary(run, "r", job, "A canary")
             after_gates()
             await asyncio.gather(*(worker() for _ in range(run.plan.settings.concurrency)))
         finally:

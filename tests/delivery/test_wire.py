@@ -40,6 +40,7 @@ BREAKS = {
     "head cut": editing(lambda text: text[len(text) // 10 :], 1000),
     "tail cut": editing(lambda text: text[: len(text) * 9 // 10], 1000),
     "middle cut": editing(without_middle, 1000),
+    "text filtered out": editing(lambda text: text.replace(LONG, "")),
     "doubled": editing(lambda text: text * 2),
 }
 
@@ -59,7 +60,7 @@ def write(tmp_path, server):
 @pytest.mark.parametrize("name", BREAKS)
 def test_a_broken_path_is_refused_at_the_gate(write, server, name):
     server.path = BREAKS[name]
-    with pytest.raises(RefusedError, match=r"truncated|altered"):
+    with pytest.raises(RefusedError, match=r"truncated|altered|missing"):
         run_cells(write())
 
 
@@ -86,8 +87,8 @@ def test_probes_grow_with_tasks_and_bundles_not_with_cells(write):
     rows = run_cells(write(tasks=20, repeats=5, concurrency=1))
     probes = [call for call in rows.calls("canary") if call["cell_id"]]
     assert rows.statuses == ["graded"] * 200
-    assert len(probes) <= 20 + 2
-    assert sum(LONG in probe["request"] for probe in probes) <= 2
+    assert len(probes) <= 20 + 1
+    assert sum(LONG in probe["request"] for probe in probes) == 1
 
 
 class Provider:

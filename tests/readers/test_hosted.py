@@ -1,4 +1,5 @@
 import json
+import time
 
 import pytest
 from aiohttp import web
@@ -7,6 +8,8 @@ from fake_hosted import FakeHosted, is_cell, run_cells, write_experiment
 from ctxlab.errors import InputError, RefusedError
 from ctxlab.experiment.file import load_experiment
 from ctxlab.experiment.freeze import freeze
+from ctxlab.servers import daemon, prefect_server
+from ctxlab.servers.probe import ask
 
 KEY = "sk-made/up+key-0123456789"
 both = pytest.mark.parametrize("scheme", ["openai", "anthropic"])
@@ -160,10 +163,9 @@ def test_another_model_behind_the_same_name_fails_the_receipt(write, server, sch
     assert "model_changed" in rows.tables["attempts"][0]["detail"]
 
 
-def test_a_digest_pins_the_reported_name(write):
-    assert set(run_cells(write("openai", {"digest": "some-model-2026"})).statuses) == {"graded"}
-    with pytest.raises(RefusedError, match="some-model-2025"):
-        run_cells(write("openai", {"digest": "some-model-2025"}))
+def test_a_digest_pins_the_reported_name(write, lab):
+    write("openai", {"digest": "some-model-2025"})
+    assert "some-model-2025 and is now some-model-2026" in lab.run(expect=3).err
 
 
 @both
@@ -262,3 +264,47 @@ def test_options_that_cannot_work_are_bad_input(write, scheme, options, message)
     with pytest.raises(InputError, match=message) as raised:
         freeze(load_experiment(write(scheme, {"options": options})))
     assert KEY not in str(raised.value)
+
+
+def test_a_rerun_refuses_another_model_and_an_echoed_key_is_kept_nowhere(
+    write, server, lab, monkeypatch
+):
+    async def echoing(body, answer):
+        if not is_cell(body):
+            return None
+        if "Is 0 " in str(body):
+            return web.Response(status=401, text=f"Incorrect API key: {KEY}")
+        return answer | choice("stop", content=f"yes {KEY}")
+
+    def command(*words):
+        process = lab.start(*words)
+        printed.extend(process.communicate())
+        return process.returncode
+
+    printed, server.intercept = [], echoing
+    monkeypatch.setenv("MY_KEY", KEY)
+    write("openai", {"key_env": "MY_KEY"})
+    assert command("run", "experiment.yaml") == 1
+    assert lab.statuses() == {"graded": 4, "error": 2}
+    server.model = f"made-for-{KEY}"
+    assert command("rerun") == 3
+    assert "is now made-for-[key]" in printed[-1]
+    lab.ctxlab("report", "--html", "report.html")
+    assert KEY not in "".join(printed)
+
+    def files(folder):
+        return b"".join(path.read_bytes() for path in folder.glob("**/*") if path.is_file())
+
+    def prefect_records():
+        kept = (path for path in daemon.folder("prefect").iterdir() if path.is_file())
+        return b"".join(path.read_bytes() for path in kept)
+
+    # The refused gate is the last task run, and Prefect records task runs a moment later.
+    [(last,)] = lab.sql("SELECT task_run_id FROM raw.gates WHERE NOT passed")
+    for _ in range(300):
+        if b"Refused" in (ask(f"{prefect_server.ensure().api_url}/task_runs/{last}") or b""):
+            break
+        time.sleep(0.2)
+    for kept in (files(lab.folder), prefect_records()):
+        assert b"made-for-[key]" in kept
+        assert KEY.encode() not in kept

@@ -18,6 +18,8 @@ PAD_WORDS = 48
 PAD = "the" + " the" * (PAD_WORDS - 1) + "\n"
 SLACK = 2
 """Tokens that a seam between two texts may gain or lose."""
+MOST_LETTERS = 32
+"""No tokenizer packs more letters and digits than this into the average token."""
 
 _EMPTY = Block(Bundle())
 _UNCOUNTED = Failure("unobserved", "the provider gave no input token count")
@@ -31,8 +33,6 @@ class WireObserver:
         self._pad_tokens: int | None = None
         self._blocks = {_EMPTY.digest: 0}
         self._rests: dict[int, int] = {}
-        self._first: dict[str, tuple[int, int]] = {}
-        """For a block of unknown size, the rest and the count of a call that proved it."""
 
     async def observe(self, exchange: Exchange, probe: Probe) -> Observation:
         count = exchange.input_tokens
@@ -45,27 +45,23 @@ class WireObserver:
         bare = _with_block(prompt, _EMPTY.text)
         rest_key = hash((bare.messages, repr(prompt.schema)))
         block_key = (prompt.block or _EMPTY).digest
-        if self._first.get(block_key) == (rest_key, count):
-            return None
         block, rest = self._blocks.get(block_key), self._rests.get(rest_key)
-        # Measuring the rest alone pays only for a block that comes again. It cannot vouch for a
-        # conversation, whose oldest turns a server might drop both with the block and without.
-        again = bool(block) or block_key in self._first
-        if rest is None and again and len(prompt.messages) <= 2:
+        # The rest alone cannot vouch for a conversation, whose oldest turns a server might drop
+        # both with the block and without.
+        if rest is None and block != 0 and len(prompt.messages) <= 2:
             rest = await probe(bare)
         if block is None or rest is None or abs(count - block - rest) > SLACK:
-            if failure := await self._differential(prompt, count, probe):
+            failure = await self._differential(prompt, count, probe)
+            if not failure and rest is not None:
+                if block is None:
+                    failure = await _hollow(prompt, count, rest, probe)
+                elif block:
+                    failure = await _resized(bare, count, block, probe)
+            if failure:
                 return failure
-            if (
-                block
-                and rest is not None
-                and (failure := await _resized(bare, count, block, probe))
-            ):
-                return failure
-        if block is None and rest is None:
-            self._first[block_key] = rest_key, count
-        else:
-            block = self._blocks.setdefault(block_key, count - (rest or 0))
+        if block is None and rest is not None:
+            block = self._blocks.setdefault(block_key, count - rest)
+        if block is not None:
             self._rests[rest_key] = count - block
         return None
 
@@ -92,6 +88,20 @@ async def _measure_pad(probe: Probe) -> int | None:
     if not plain or not padded or padded - plain < PAD_WORDS - SLACK:
         return None
     return padded - plain
+
+
+async def _hollow(prompt: Prompt, count: int, rest: int, probe: Probe) -> Failure | None:
+    """A filter could take out the bundle's own text and let the pads around it through."""
+    block = prompt.block or _EMPTY
+    if not (least := sum(map(str.isalnum, block.bundle.render)) // MOST_LETTERS):
+        return None
+    shell = block.head + block.tail
+    without = rest if shell == _EMPTY.text else await probe(_with_block(prompt, shell))
+    if not without:
+        return _UNCOUNTED
+    if count - without >= least:
+        return None
+    return Failure("missing", f"the context raised the provider's count by {count - without}")
 
 
 async def _resized(bare: Prompt, count: int, block: int, probe: Probe) -> Failure | None:

@@ -139,7 +139,7 @@ class HostedBackend:
     def fix(self, failure: CallFailedError) -> str:
         if "too_long" in failure.breaks or "too_long" in str(failure):
             return "Shorten the text, or give the server a larger window."
-        if failure.breaks & {"truncated", "altered"}:
+        if failure.breaks & {"truncated", "altered", "missing"}:
             return (
                 "If the text is long, shorten it or give the server a larger window. Otherwise "
                 "mend the model's template or any proxy in between; for a model that has no "
