@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 
 from ctxlab.bundles.bundle import Part
 
@@ -29,6 +29,19 @@ def split(text: str, *, rules: bool = False) -> tuple[Part, ...]:
         Part(id=name, text="".join(lines[start:end]))
         for name, start, end in zip(ids, cuts, cuts[1:], strict=False)
     )
+
+
+def frame_of(ids: Iterable[str], kept: Container[str]) -> set[str]:
+    """What a file cut down to `kept` needs to stay whole: front matter, and each rule's heading."""
+    frame, heading = set(), None
+    for name in ids:
+        if name == "front-matter":
+            frame.add(name)
+        elif "/" not in name:
+            heading = name
+        elif heading and name in kept:
+            frame.add(heading)
+    return frame
 
 
 def _starts(lines: list[str], rules: bool) -> Iterator[tuple[int, str]]:

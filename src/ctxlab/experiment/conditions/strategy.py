@@ -63,7 +63,7 @@ class Spec(ConditionSpec):
     def build(self, sources: Sources) -> Assignments:
         if not isinstance(self.strategy, str) or not isinstance(self.budget, int | Column):
             raise TypeError("expand() comes before build()")
-        pools, budgets = _by_task(self.pool, sources), _by_task(self.budget, sources)
+        pools, budgets = by_task(self.pool, sources), by_task(self.budget, sources)
         # Tasks share a bundle, built once, unless their words are needed to score relevance.
         built: dict[tuple[str, int, str | None], Assignment] = {}
         assignments = {}
@@ -114,7 +114,7 @@ class Spec(ConditionSpec):
         return counted
 
 
-def _by_task(value: str | int | Column, sources: Sources) -> dict[str, str]:
+def by_task(value: str | int | Column, sources: Sources) -> dict[str, str]:
     if isinstance(value, Column):
         return {task: text.strip() for task, text in sources.column(value.column).items()}
     return {task.id: str(value) for task in sources.tasks}

@@ -1,0 +1,1 @@
+"""Which items of a bundle do the work: a search, then verdicts on fresh calls."""

@@ -1,0 +1,118 @@
+"""The condition under study, and the plan of each wave that tries subsets of its items."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+
+from ctxlab.ablation.trace import Kept
+from ctxlab.bundles.bundle import Bundle, Part
+from ctxlab.bundles.surgery import Surgery
+from ctxlab.errors import InputError, suggest
+from ctxlab.experiment.design import Arm
+from ctxlab.experiment.order import shuffle_into_blocks
+from ctxlab.experiment.plan import Condition, Plan
+
+Subsets = Mapping[str, Mapping[str, Kept]]
+"""By condition, then by task."""
+
+UNASKED = "the search had nothing more to ask of this task in this round"
+_SEEDS_PER_WAVE = 10_000
+
+
+class Subject:
+    def __init__(self, plan: Plan, condition: str, reader: str, rules: bool = False) -> None:
+        for noun, name, known in (
+            ("condition", condition, plan.conditions),
+            ("reader", reader, plan.readers),
+        ):
+            if name not in known:
+                raise InputError(f'{plan.source} has no {noun} "{name}". {suggest(name, known)}')
+        self.plan, self.condition, self.reader = plan, condition, reader
+        counter = plan.readers[reader].counter(plan.source.parent)
+        self.count, self.counted_by = cache(counter.count), counter.name
+        digests = plan.conditions[condition].bundles
+        cut = {d: Surgery(plan.bundles[d], rules) for d in dict.fromkeys(digests.values())}
+        self.surgeries = {task: cut[digest] for task, digest in digests.items()}
+        self.tasks = {task.id: task for task in plan.tasks if task.id in digests}
+        self.shared = next(iter(cut.values())) if len(cut) == 1 else None
+        """The bundle, if all tasks get the same one."""
+        self.items: dict[str, list[Part]] = {}
+        """Each id's part in every bundle that holds it."""
+        for part in (part for surgery in cut.values() for part in surgery.parts):
+            self.items.setdefault(part.id, []).append(part)
+        self.whole: Kept = frozenset(self.items)
+        self._check()
+
+    def _check(self) -> None:
+        if not self.items:
+            raise InputError(
+                f'{self.plan.source}: condition "{self.condition}" gives no task any context, so '
+                "there is nothing to take apart. Name another with --condition."
+            )
+        if "review" in self.plan.graders:
+            raise InputError(
+                f'{self.plan.source}: the grader "review" waits for a person, and the search needs '
+                "each score before its next step. Use another grader."
+            )
+
+    def everywhere(self, kept: Kept) -> dict[str, Kept]:
+        return dict.fromkeys(self.tasks, kept)
+
+    def wave(
+        self,
+        number: int,
+        step: str,
+        subsets: Subsets,
+        compare: Sequence[tuple[str, str]] = (),
+        repeats: int = 1,
+    ) -> Plan:
+        """Each wave decodes with seeds of its own, or a seeded server would repeat its luck."""
+        plan, asked = self.plan, {task for by_task in subsets.values() for task in by_task}
+        tasks = tuple(task for task in self.tasks.values() if task.id in asked)
+        bundles: dict[str, Bundle] = {}
+        conditions = {
+            name: Condition(
+                treatment=plan.conditions[self.condition].treatment,
+                bundles=self._freeze(by_task, bundles),
+                refusals={task.id: UNASKED for task in tasks if task.id not in by_task},
+                construction={},
+            )
+            for name, by_task in subsets.items()
+        }
+        decision = plan.design.decision.model_copy(
+            update={"compare": tuple(compare), "stop_early": False}
+        )
+        design = {
+            "arms": tuple(Arm(name=name) for name in subsets),
+            "control": None,
+            "decision": decision,
+            "repeats": max(repeats, plan.design.repeats),
+            "seed": plan.design.seed + number,
+        }
+        reader = plan.readers[self.reader]
+        if isinstance(seed := reader.options.get("seed"), int):
+            options = reader.options | {"seed": (seed + number * _SEEDS_PER_WAVE) % 2**31}
+            reader = reader.model_copy(update={"options": options})
+        return Plan(
+            source=plan.source,
+            settings=plan.settings.model_copy(update={"name": f"{plan.settings.name}-{step}"}),
+            design=plan.design.model_copy(update=design),
+            tasks=tasks,
+            conditions=conditions,
+            readers={self.reader: reader},
+            bundles=bundles,
+            tokens={digest: self.count(bundle.render) for digest, bundle in bundles.items()},
+            tokenizer=self.counted_by,
+            graders=plan.graders,
+            blocks=shuffle_into_blocks(tasks, plan.design.seed + number),
+        )
+
+    def _freeze(self, by_task: Mapping[str, Kept], bundles: dict[str, Bundle]) -> dict[str, str]:
+        made: dict[tuple[str, Kept], Bundle] = {}
+        digests = {}
+        for task, kept in by_task.items():
+            surgery = self.surgeries[task]
+            if (key := (surgery.parent.digest, kept)) not in made:
+                made[key] = surgery.keep(kept)
+            digests[task] = made[key].digest
+            bundles[made[key].digest] = made[key]
+        return digests

@@ -1,0 +1,49 @@
+"""`ctxlab ablate`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ctxlab.cli.options import Data, ExperimentFile
+from ctxlab.progress import say
+
+
+def command(
+    experiment: ExperimentFile,
+    condition: Annotated[
+        str, typer.Option(metavar="NAME", help="The condition to take apart.", show_default=False)
+    ],
+    reader: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The reader to ask. Default: the first.")
+    ] = None,
+    rules: Annotated[
+        bool, typer.Option("--rules", help="Cut Markdown at every rule, not only at headings.")
+    ] = False,
+    reuse: Annotated[
+        bool, typer.Option("--reuse", help="Carry over an earlier search's calls that match.")
+    ] = False,
+    data: Data = None,
+) -> None:
+    """Find which parts of a context help, which harm and which can go."""
+    from ctxlab.ablation.subject import Subject
+    from ctxlab.cli.ending import conclude
+    from ctxlab.experiment.conditions import file
+    from ctxlab.experiment.file import load_experiment
+    from ctxlab.experiment.freeze import freeze
+    from ctxlab.flows.ablation import run_ablation
+    from ctxlab.store.store import Store
+
+    store, loaded = Store(data), load_experiment(experiment)
+    chosen = reader or next(iter(loaded.readers))
+    subject = Subject(freeze(loaded), condition, chosen, rules)
+    if not reader and len(loaded.readers) > 1:
+        say(f"Asking reader {chosen}. Readers are never pooled: for another, add --reader NAME.")
+    spec, _ = loaded.conditions[condition]
+    source = None
+    if isinstance(spec, file.Spec):
+        source = experiment.parent / Path(spec.file).expanduser()
+    words = ["ablate", str(experiment), "--condition", condition, "--reuse"]
+    words += ["--reader", chosen] * bool(reader) + ["--rules"] * rules
+    conclude(run_ablation(subject, source, store, reuse, store.command(shlex.join(words))), store)

@@ -1,0 +1,89 @@
+"""How well each strategy built its bundles. It rests on the pools alone, and on no reply."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+from duckdb import DuckDBPyConnection
+
+from ctxlab.experiment.design import Design
+from ctxlab.reporting.section import Section, Table
+from ctxlab.store.waves import Wave, rows
+
+# Readers and repeats share their bundles, so each task counts once. A condition that is made from
+# another, such as a placebo, inherits only its refusals, and is left out.
+_BUILT = """
+SELECT condition,
+    count(*) AS tasks,
+    count(facts ->> 'refused') AS refused,
+    count(*) FILTER ((facts ->> 'legal')::BOOLEAN) AS legal,
+    count(*) FILTER ((facts ->> 'within_budget')::BOOLEAN) AS within_budget,
+    avg((facts ->> 'tokens')::DOUBLE) AS tokens,
+    coalesce(sum((facts ->> 'needed')::INT), 0) AS needed,
+    coalesce(sum((facts ->> 'needed_present')::INT), 0) AS needed_present,
+    coalesce(sum((facts ->> 'distractors')::INT), 0) AS distractors,
+    coalesce(sum((facts ->> 'harmful_items')::INT), 0) AS harmful_items,
+    coalesce(list_sort(list(DISTINCT facts ->> 'refused') FILTER ((facts ->> 'refused') > '')), [])
+        AS refusals,
+    list_sort(list(DISTINCT facts ->> 'counted_by')) AS counted_by
+FROM (
+    SELECT DISTINCT condition, task, construction AS facts FROM raw.cells
+    WHERE wave_id = ?
+)
+GROUP BY condition HAVING count(facts ->> 'strategy') = count(*)
+"""
+_ANY = "FROM raw.cells WHERE wave_id = ? AND (construction ->> 'strategy') IS NOT NULL LIMIT 1"
+_HEADERS = (
+    "condition",
+    "built",
+    "tokens",
+    "legal",
+    "in budget",
+    "needed",
+    "distractors",
+    "harmful",
+)
+_CAVEATS = {
+    "estimate": "Token counts are estimates, since no reader's tokenizer could be had.",
+    "declared": "Token counts are as the pool declares them, and were not counted.",
+}
+
+
+def build(
+    db: DuckDBPyConnection, wave: Wave, cells: pd.DataFrame, design: Design
+) -> Section | None:
+    if not db.execute(_ANY, [wave.id]).fetchall():
+        return None
+    found = {row["condition"]: row for row in rows(db, _BUILT, wave.id)}
+    arms = [found[arm.name] for arm in design.arms if arm.name in found]
+    counters = {counter for arm in arms for counter in arm["counted_by"]}
+    sentences = [
+        "This is what went into the bundles, judged from their pools. It says nothing of what a "
+        "reader did with them. Tokens are a mean; needed, distractor and harmful items are summed "
+        "over the bundles built, and rest on the pools' needs and labels.",
+        *(caveat for counter, caveat in _CAVEATS.items() if counter in counters),
+        *(
+            f"{arm['condition']} refused {arm['refused']:,} of {arm['tasks']:,} "
+            f"({', '.join(arm['refusals'])}). Those cells are skipped, and nothing was sent."
+            for arm in arms
+            if arm["refused"]
+        ),
+    ]
+    data: Any = arms
+    table = Table(_HEADERS, [_row(arm) for arm in arms])
+    return Section("construction", "Construction", data, sentences, [table])
+
+
+def _row(arm: Mapping[str, Any]) -> tuple[str, ...]:
+    if not (built := arm["tasks"] - arm["refused"]):
+        return arm["condition"], f"0/{arm['tasks']}", *"–" * 6
+    return (
+        arm["condition"],
+        f"{built}/{arm['tasks']}",
+        f"{arm['tokens']:,.0f}",
+        f"{arm['legal']}/{built}",
+        f"{arm['within_budget']}/{built}",
+        f"{arm['needed_present']}/{arm['needed']}" if arm["needed"] else "–",
+        f"{arm['distractors']:,}",
+        f"{arm['harmful_items']:,}",
+    )
