@@ -33,6 +33,8 @@ class Policy(Frozen):
     @model_validator(mode="after")
     def _every_key_acts(self) -> Self:
         """A key that changed no byte would make two arms equal, and look like `no_effect`."""
+        if isinstance(self.reminder, str) and not self.reminder.strip():
+            raise ValueError('"reminder" is empty. Give it a text, or true for the bundle')
         given = [key for key in Policy.model_fields if self._changed(key)]
         idle = {
             'has no effect beside "whole". Remove one': (
