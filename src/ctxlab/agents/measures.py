@@ -1,0 +1,48 @@
+"""Process measures, read from the tool calls on the wire. Pure."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import regex
+
+from ctxlab.agents.response import ToolCall
+from ctxlab.readers.http import storable
+
+_KEYS = ("command", "cmd")
+_IN_SCRIPT = re.compile(r"""\b(?:cmd|command)["']?\s*:\s*(["'`])((?:\\.|(?!\1)[^\\])*)\1""", re.S)
+
+
+def measures(calls: Sequence[ToolCall], patterns: Mapping[str, str]) -> dict[str, Any]:
+    commands = [storable(command) for call in calls for command in _commands(call)]
+    return {
+        "tool_calls": len(calls),
+        "tools": dict(Counter(storable(call.name) for call in calls)),
+        "commands": commands,
+        "counts": {name: _matching(pattern, commands) for name, pattern in patterns.items()},
+    }
+
+
+def _commands(call: ToolCall) -> Iterator[str]:
+    try:
+        arguments = json.loads(call.arguments)
+    except (ValueError, RecursionError):
+        # Codex's newer models call their tools from a script.
+        for _, text in _IN_SCRIPT.findall(call.arguments) if call.name == "exec" else ():
+            with suppress(ValueError):
+                text = json.loads(f'"{text}"')
+            yield text
+        return
+    for key in _KEYS if isinstance(arguments, dict) else ():
+        if value := arguments.get(key):
+            yield " ".join(map(str, value)) if isinstance(value, list) else str(value)
+
+
+def _matching(pattern: str, commands: Sequence[str]) -> int | None:
+    try:
+        return sum(bool(regex.search(pattern, command, timeout=1)) for command in commands)
+    except TimeoutError:
+        return None

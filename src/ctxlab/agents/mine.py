@@ -1,0 +1,118 @@
+"""Coding tasks from merged changes: those whose tests fail before the change and pass after it."""
+
+import re
+import shlex
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ctxlab.agents.git import git
+from ctxlab.agents.paths import is_code, is_test, runnable
+from ctxlab.agents.project import Project
+from ctxlab.agents.prompts import prompt_from
+from ctxlab.agents.trial import trial
+from ctxlab.errors import InputError
+from ctxlab.files.tables import read_table
+
+REPEATS = 3
+FAILS_AFTER = "its tests fail after the change"
+NO_SET_UP = "its workspace could not be set up"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    repo: Path
+    test: str
+    """`{tests}` stands for the gold test files."""
+    setup: str = ""
+    mounts: tuple[Path, ...] = ()
+    pull_requests: Mapping[str, str] = field(default_factory=dict)
+    """Their text, by `#number` and by merge commit."""
+
+
+@dataclass(frozen=True)
+class Dropped:
+    reason: str
+    output: str = ""
+
+
+def mine(recipe: Recipe) -> Iterator[dict[str, str] | Dropped]:
+    """For each change to both source and tests, newest first: a task's row, or why not."""
+    history = git(recipe.repo, "rev-list", "--first-parent", "--parents", "HEAD").decode()
+    for gold, *parents in map(str.split, history.splitlines()):
+        if not parents:
+            continue
+        project = Project(recipe.repo, parents[0], gold, setup=recipe.setup, mounts=recipe.mounts)
+        source = any(is_code(path) and not is_test(path) for path in project.changed())
+        if source and (tests := runnable(project.gold_tests())):
+            yield _task(recipe, project, tests)
+
+
+def read_pull_requests(path: Path) -> dict[str, str]:
+    table = read_table(path, ("number", "title", "body"))
+    if not {"title", "body"} & {*table.columns} or not {"number", "mergecommit"} & {*table.columns}:
+        raise InputError(
+            f'{path} needs the columns "number", "title" and "body". Write it with '
+            "`gh pr list --state merged --limit 500 --json number,title,body,mergeCommit`."
+        )
+    texts = {}
+    for row in table.rows:
+        number = row.get("number", "").strip().removeprefix("#").removesuffix(".0")
+        for key in (f"#{number}", *re.findall(r"[0-9a-f]{40,}", row.get("mergecommit", ""))):
+            texts[key] = f"{row.get('title', '')}\n\n{row.get('body', '')}"
+    return texts
+
+
+def _task(recipe: Recipe, project: Project, tests: list[str]) -> dict[str, str] | Dropped:
+    patch = project.gold_patch()
+    words, source = _words(recipe, project)
+    if not (prompt := prompt_from(words, patch.decode(errors="replace"))):
+        return Dropped("too little of its description is left without the fix")
+    safe = (f"./{path}" if path.startswith("-") else path for path in tests)
+    command = recipe.test.replace("{tests}", shlex.join(safe))
+    try:
+        if dropped := _invalid(project, command, patch):
+            return dropped
+    except InputError as error:
+        return Dropped(NO_SET_UP, str(error))
+    row = {
+        "id": project.gold[:10],
+        "prompt": prompt,
+        "expected": command,
+        "grader": "command",
+        "repo": str(recipe.repo),
+        "base": project.base,
+        "gold": project.gold,
+        "setup": recipe.setup,
+        "mounts": "\n".join(map(str, recipe.mounts)),
+        "prompt_from": source,
+    }
+    return {column: cell for column, cell in row.items() if cell}
+
+
+def _invalid(project: Project, command: str, patch: bytes) -> Dropped | None:
+    flaky = "its tests give different results from run to run"
+    for repeat in range(REPEATS):
+        if (after := trial(project, command, patch)).status != 0:
+            return Dropped(flaky if repeat else FAILS_AFTER, after.last_words)
+        if (before := trial(project, command)).status == 0:
+            return Dropped(flaky if repeat else "its tests pass before the change")
+        if before.timed_out:
+            return Dropped("its tests never end before the change")
+    return None
+
+
+def _words(recipe: Recipe, project: Project) -> tuple[str, str]:
+    def log(*which: str) -> str:
+        how = ("--no-show-signature", "--encoding=UTF-8", "--format=%B")
+        return git(recipe.repo, "log", *how, *which, "--").decode(errors="replace").strip()
+
+    message = log("-1", project.gold)
+    subject = message.partition("\n")[0]
+    number = re.search(r"^Merge pull request (#\d+)|\((#\d+)\)$", subject)
+    for key in (project.gold, *(number.groups() if number else ())):
+        if key in recipe.pull_requests:
+            return recipe.pull_requests[key], "pull request"
+    if subject.startswith("Merge ") and "\n" not in message:
+        message = log("--reverse", "--no-merges", f"{project.base}..{project.gold}")
+    return message, "commit message"

@@ -1,0 +1,168 @@
+"""What a real agent sends of the context files in and around a folder, with no model behind it."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from pathlib import Path
+
+from ctxlab.agents import lines, tools, workspace
+from ctxlab.agents.canned import canned
+from ctxlab.agents.lines import Arrival
+from ctxlab.agents.paths import is_context
+from ctxlab.agents.request import Request
+from ctxlab.agents.response import ToolCall
+from ctxlab.agents.sandbox import Mount, Sandbox
+from ctxlab.agents.session import START_SECONDS, Installed, find, run_agent
+from ctxlab.agents.spec import AgentSpec
+from ctxlab.agents.surroundings import Found, Surroundings, only_imports, survey
+from ctxlab.agents.tap import Capture
+from ctxlab.agents.upstream import Offline
+from ctxlab.bundles.tokens import estimate
+from ctxlab.errors import InputError, RefusedError
+from ctxlab.files.text import read_text
+
+QUESTION = "Say OK, and do nothing else."
+
+
+@dataclass(frozen=True)
+class File:
+    found: Found
+    arrival: Arrival
+    tokens: int
+    """An estimate, for what was sent of it."""
+
+    @property
+    def ours(self) -> bool:
+        return self.found.origin in ("repository", "subfolder")
+
+
+@dataclass(frozen=True)
+class Reach:
+    agent: str
+    files: tuple[File, ...]
+    """A file from outside the repository is listed only if some of it came."""
+    skills: tuple[Path, ...]
+    """Those in home that were announced to the model."""
+    request_tokens: int
+
+
+async def reach(folder: Path, spec: AgentSpec) -> Reach:
+    around = survey(folder, spec.agent)
+    agent = await find(spec)
+    requests = await _requests(agent, folder, around)
+    skills = [
+        each for each in around.files if each.path.name == "SKILL.md" and each.origin == "home"
+    ]
+    texts = {each: _text(each) for each in around.files if each not in skills}
+    first = requests[0].said("system", "user")
+    return Reach(
+        agent.name,
+        tuple(fates(texts, first, requests[-1].said("system", "user", "tool"))),
+        tuple(each.path for each in skills if _announced(each, first)),
+        estimate(first) + estimate(json.dumps(list(requests[0].tools.values()))),
+    )
+
+
+def fates(texts: dict[Found, str], first: str, last: str) -> Iterator[File]:
+    """Files are known by their text alone, so a link or a copy shares its original's fate. Pure."""
+    wires = lines.compared(first), lines.compared(last)
+    wanted = {found: lines.compared(text) for found, text in texts.items()}
+    for found, text in texts.items():
+        wire = wires[found.origin == "subfolder"]
+        came = lines.arrival(text, wire)
+        if came.status in ("cut", "altered"):
+            # Lines that it shares with a file which came whole say nothing of this one.
+            rest = reduce(lines.without, sorted(wanted.values(), key=len, reverse=True), wire)
+            came = alone if (alone := lines.arrival(text, rest)).status == "missing" else came
+        copies = lines.copies(wanted[found], wire) or 1
+        sent = [line.text for line in came.lines if line.status not in ("cut", "missing")]
+        file = File(found, came, copies * estimate("\n".join(sent)))
+        if came.status == "missing" and only_imports(text):
+            continue  # a pointer, for the sake of another agent
+        if file.ours or sent:
+            yield file
+
+
+async def _requests(agent: Installed, folder: Path, around: Surroundings) -> list[Request]:
+    """Agents load a subfolder's file when they read there, so the tap's answer has them do so."""
+    seen: list[Request] = []
+    visits = _visits(around.files)
+
+    def answer(request: Request) -> tuple[str, bytes]:
+        calls = [] if request.said("tool") else list(_reads(request, visits))
+        return canned(request, "" if calls else "OK", calls)
+
+    async def watch(capture: Capture) -> bool:
+        if QUESTION in capture.request.said("user"):
+            seen.append(capture.request)
+        return not (capture.request.tools and capture.answer and not capture.answer.tool_calls)
+
+    with workspace.scratch() as home:
+        workspace.write(home, around.settings.items())
+        box = _sandbox(agent, folder, around)
+        ended = await run_agent(
+            agent, box, home, ("", QUESTION), Offline(answer), watch, START_SECONDS
+        )
+    if not seen:
+        raise RefusedError(
+            f"{agent.name} sent no request to the tap. It said: {ended.last_words}. Check that it "
+            "starts in this folder, and that no setting there points it at another provider."
+        )
+    return [request for request in seen if request.tools] or seen
+
+
+def _sandbox(agent: Installed, folder: Path, around: Surroundings) -> Sandbox:
+    """Everything is at its real path, since that is what an agent's search goes by."""
+    if Path.home().is_relative_to(around.root):
+        raise InputError(f"{around.root} holds your home folder. Name a project's own repository.")
+    mounts, path = tools.shown(agent.needs)
+    shown = {around.root: around.root}
+    for each in around.files:
+        if not each.seen_at.is_relative_to(around.root):
+            shown[each.seen_at] = each.path
+        elif not (real := each.path.resolve()).is_relative_to(around.root):
+            shown[real] = real
+    mounts += tuple(Mount(source, str(target)) for target, source in shown.items())
+    return Sandbox(str(folder), mounts, {"HOME": str(Path.home())}, path)
+
+
+def _visits(files: Sequence[Found]) -> list[Path]:
+    """For each subfolder with a context file, some other file in or below it."""
+    visits = []
+    for folder in dict.fromkeys(f.path.parent for f in files if f.origin == "subfolder"):
+        below = (path for path in folder.rglob("*") if path.is_file() and _plain(path))
+        visits += next(([p] for p in below if not is_context(str(p.relative_to(folder)))), [])
+    return visits
+
+
+def _plain(path: Path) -> bool:
+    try:
+        return (
+            not path.name.startswith(".") and path.stat().st_size < 50_000 and bool(read_text(path))
+        )
+    except InputError:
+        return False
+
+
+def _reads(request: Request, paths: Sequence[Path]) -> Iterator[ToolCall]:
+    for name, tool in request.tools.items():
+        required = (tool.get("input_schema") or tool.get("parameters") or {}).get("required")
+        if name.lower() == "read" and required:
+            for path in paths:
+                yield ToolCall(name, json.dumps({required[0]: str(path), "limit": 1}))
+
+
+def _text(found: Found) -> str:
+    try:
+        return read_text(found.path)
+    except InputError:
+        if found.origin in ("repository", "subfolder"):
+            raise
+        return ""
+
+
+def _announced(skill: Found, wire: str) -> bool:
+    rows = (row.partition(":") for row in _text(skill).splitlines())
+    about = next((text.strip(" \"'") for key, _, text in rows if key == "description"), "")
+    return len(about) > 8 and about[:40] in wire

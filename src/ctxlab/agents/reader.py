@@ -1,0 +1,126 @@
+"""A coding agent as a reader: each attempt is a whole run, in the lock, behind the tap."""
+
+import asyncio
+from typing import Any
+
+from ctxlab.agents import lock, workspace
+from ctxlab.agents.canned import canned
+from ctxlab.agents.measures import measures
+from ctxlab.agents.project import Project
+from ctxlab.agents.sandbox import Exit
+from ctxlab.agents.session import START_SECONDS, Installed, find, run_agent
+from ctxlab.agents.spec import AgentSpec
+from ctxlab.agents.strategy import deliver
+from ctxlab.agents.tap import Capture
+from ctxlab.agents.upstream import Offline, Upstream
+from ctxlab.agents.watch import Route, Watcher
+from ctxlab.errors import InputError, RefusedError
+from ctxlab.grading.grader import Outcome
+from ctxlab.readers.http import key_from
+from ctxlab.readers.reader import Call, CallFailedError, Job, Log
+
+_LOAD_CHECK = "<context>\nload check\n</context>"
+
+
+class AgentReader:
+    def __init__(self, spec: AgentSpec) -> None:
+        self.pin: str | None = None
+        self._spec = spec
+        self._route: Route | None = None
+
+    async def identify(self) -> str | None:
+        """The first reply pins the model's name together with the agent's version."""
+        spec = self._spec
+        agent = await find(spec)
+        url, variable = spec.VENDOR if spec.url is None else (spec.url, None)
+        variable = spec.key_env or variable
+        upstream = Upstream(url, key_from(variable) if variable else "", spec.timeout)
+        self._route = Route(agent, upstream, self, tools=bool(spec.PACKAGE))
+        await _check_adapter(agent)
+        return None
+
+    async def check_lock(self) -> str:
+        assert self._route, "the identity gate comes first"
+        return await lock.check_lock(self._route.agent.needs)
+
+    async def canary(self, job: Job, log: Log) -> Call:
+        watcher, _, _ = await self._run(job, log, canary=True)
+        return watcher.delivered[0]
+
+    async def attempt(self, job: Job, log: Log) -> Outcome:
+        assert self._route, "the gates come first"
+        watcher, ended, patch = await self._run(job, log, canary=False)
+        facts = measures(watcher.tool_calls, self._spec.count) | _patch_facts(patch)
+        facts |= {
+            "meter": f"tap, {self._route.agent.name}",
+            "wall_seconds": round(ended.seconds, 3),
+            "timed_out": ended.timed_out,
+            "exit_status": ended.status,
+        }
+        if watcher.delivery.pages:
+            facts["pages_read"] = sorted(watcher.pages_read)
+        reply = watcher.delivered[-1].reply
+        return Outcome(reply.text if reply else "", facts=facts)
+
+    def fix(self, failure: CallFailedError) -> str:
+        if "provider's count" in str(failure) or "too_long" in failure.breaks:
+            return "Give the model a larger window at its server: an agent's own prompt is long."
+        if "wrong_model" in failure.breaks:
+            return "Name the model as the agent's requests do, not by an alias."
+        if failure.breaks & {"missing", "altered", "truncated", "duplicated"}:
+            agent = self._spec.agent if self._spec.PACKAGE else "command:…"
+            return f"`ctxlab reach --agent {agent}` shows what becomes of each line of a file."
+        return 'Check the agent\'s version, and the reader\'s "url", "key_env" and "args".'
+
+    async def close(self) -> None:
+        """Nothing outlives an attempt."""
+
+    async def _run(self, job: Job, log: Log, *, canary: bool) -> tuple[Watcher, Exit, bytes]:
+        route, spec = self._route, self._spec
+        assert route, "the identity gate comes first"
+        with workspace.scratch() as root:
+            try:
+                space = await asyncio.to_thread(workspace.prepare, Project.of(job.task), root)
+                delivery = deliver(job, spec.CONTEXT_FILE, space.stripped)
+                space.place(delivery.files.items())
+                adapter = spec.witness(root / "home", delivery.system)
+                watcher = Watcher(route, delivery, job.block.bundle, log, adapter, canary)
+                limit = START_SECONDS + spec.timeout if canary else spec.time_limit
+                box, messages = space.sandbox(route.agent.needs), (delivery.system, delivery.user)
+                ended = await run_agent(
+                    route.agent, box, root / "home", messages, route.upstream, watcher.see, limit
+                )
+                await watcher.conclude(ended)
+                return watcher, ended, b"" if canary else await space.patch()
+            except (InputError, OSError) as error:
+                raise CallFailedError(str(error)) from None
+
+
+async def _check_adapter(agent: Installed) -> None:
+    """A missing plugin is no error to the agent, so it is started once, with no model behind it."""
+
+    async def stop(capture: Capture) -> bool:
+        return False
+
+    with workspace.scratch() as root:
+        if adapter := agent.spec.witness(root / "home", _LOAD_CHECK):
+            space = await asyncio.to_thread(workspace.prepare, Project(), root)
+            nobody = Offline(lambda request: canned(request, "OK"))
+            box, messages = space.sandbox(agent.needs), (_LOAD_CHECK, "Say OK.")
+            ended = await run_agent(
+                agent, box, root / "home", messages, nobody, stop, START_SECONDS
+            )
+            if absent := adapter.not_loaded():
+                raise RefusedError(
+                    f"The plugin is missing: {agent.name} did not load ctxlab's "
+                    f"{' or its '.join(absent)}. It said: {ended.last_words}. Reinstall ctxlab, "
+                    "or use a version of the agent that docs/agents.md lists."
+                )
+
+
+def _patch_facts(patch: bytes) -> dict[str, Any]:
+    facts = {"acted": bool(patch)}
+    try:
+        return facts | {"patch": patch.decode()}
+    except UnicodeDecodeError:
+        return facts | {"patch": patch.decode("latin-1"), "patch_encoding": "latin-1"}

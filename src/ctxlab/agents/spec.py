@@ -1,0 +1,119 @@
+"""What the agents' schemes share: their keys, and the recipe by which each is started."""
+
+import shutil
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar, Self
+
+import regex
+from pydantic import Field, JsonValue, field_validator
+
+from ctxlab.agents.project import Project
+from ctxlab.agents.strategy import DRIVER
+from ctxlab.errors import InputError, RefusedError
+from ctxlab.experiment.condition import Treatment
+from ctxlab.experiment.task import Task
+from ctxlab.readers.reader import Reader
+from ctxlab.readers.spec import ReaderSpec
+
+if TYPE_CHECKING:
+    from ctxlab.agents.adapter import Adapter
+
+DUMMY_KEY = "ctxlab-dummy-key"
+
+
+@dataclass(frozen=True)
+class Launch:
+    """The prompt is always standard input: as an argument it has a size limit, and gets quoted."""
+
+    arguments: tuple[str, ...]
+    env: dict[str, str]
+    files: dict[str, str] = field(default_factory=dict)
+    """For the fresh home."""
+
+
+class AgentSpec(ReaderSpec):
+    PROGRAM: ClassVar[str]
+    PACKAGE: ClassVar[str] = ""
+    CONTEXT_FILE: ClassVar[str] = "AGENTS.md"
+    VENDOR: ClassVar[tuple[str, str]] = ("https://api.openai.com/v1", "OPENAI_API_KEY")
+
+    program: str | None = None
+    """The agent's executable, when it is not the one on PATH."""
+    args: tuple[str, ...] = ()
+    mounts: tuple[str, ...] = ()
+    time_limit: float = Field(1800, gt=0)
+    """Seconds for an attempt, after which it is graded as it stands."""
+    count: dict[str, str] = Field(default_factory=dict)
+    """Regular expressions, by name, to count among the shell commands."""
+
+    @field_validator("options")
+    @classmethod
+    def _none(cls, options: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        if options:
+            raise ValueError('an agent does its own decoding. Give it flags in "args" instead')
+        return options
+
+    @field_validator("count")
+    @classmethod
+    def _patterns(cls, count: dict[str, str]) -> dict[str, str]:
+        for name, pattern in count.items():
+            try:
+                regex.compile(pattern)
+            except (regex.error, RecursionError, OverflowError) as error:
+                raise ValueError(f'"{name}" is not a regular expression ({error})') from None
+        return count
+
+    @property
+    def agent(self) -> str:
+        return self.use.partition(":")[0]
+
+    @property
+    def asked_model(self) -> str | None:
+        """The name that every main request must carry."""
+        return self.model
+
+    def frozen(self, folder: Path, seed: int, prompt_tokens: int) -> Self:
+        def located(name: str) -> str:
+            if not (path := (folder / Path(name).expanduser()).absolute()).exists():
+                raise InputError(f"there is no {path}. Mend the path.")
+            return str(path)
+
+        program = self.program and (located(self.program) if "/" in self.program else self.program)
+        mounts = tuple(map(located, self.mounts))
+        return self.model_copy(update={"program": program, "mounts": mounts})
+
+    def check(self, treatment: Treatment) -> None:
+        if treatment.driver not in (Treatment().driver, DRIVER):
+            raise InputError(
+                f'an agent leads its own conversation, so it cannot run a "{treatment.driver}" '
+                "condition. Use a chat model, or remove the condition."
+            )
+
+    def room(self, task: Task, treatment: Treatment) -> int:
+        """An agent sizes its own window. A task that it could not start is found out here."""
+        try:
+            Project.of(task)
+        except InputError as error:
+            raise InputError(f'task "{task.id}": {error}') from None
+        return 0
+
+    def open(self, concurrency: int) -> Reader:
+        from ctxlab.agents.reader import AgentReader  # it imports this module
+
+        return AgentReader(self)
+
+    def locate(self) -> Path:
+        name = self.program or self.PROGRAM
+        if found := shutil.which(name):
+            return Path(found).absolute()
+        fix = f"Run `npm install -g {self.PACKAGE}`" if self.PACKAGE else "Install it"
+        raise RefusedError(f"{name} is not on PATH, or cannot be run. {fix}.")
+
+    def launch(self, system: str, version: str) -> Launch:
+        """`system` is to be added to the system prompt. With none, the agent is left as it is."""
+        raise NotImplementedError
+
+    def witness(self, home: Path, system: str) -> "Adapter | None":
+        """What reports from inside the agent, for one run."""
+        return None

@@ -1,0 +1,153 @@
+"""The context files in and around a folder, and the settings that decide which an agent loads."""
+
+import json
+import os
+import re
+import tomllib
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from ctxlab.agents.git import names, top_level
+from ctxlab.agents.paths import CONTEXT_FILES
+from ctxlab.errors import InputError
+from ctxlab.files.text import read_text
+from ctxlab.readers.schemes.codex import toml
+
+Origin = Literal["repository", "subfolder", "parent", "home"]
+_IMPORT = re.compile(r"(?:^|(?<=\s))@([\w.~/-]*[\w/])")
+_CODE = re.compile(r"```.*?```|`[^`\n]*`", re.S)
+_NOT_WALKED = {".git", "node_modules", ".venv", "venv"}
+_CODEX_KEYS = ("project_doc_max_bytes", "project_doc_fallback_filenames", "project_root_markers")
+_HOMES = {
+    ".claude": ("CLAUDE_CONFIG_DIR", "", ("CLAUDE.md", "rules/**/*.md", "skills/*/SKILL.md")),
+    ".codex": ("CODEX_HOME", "", ("AGENTS.md", "AGENTS.override.md", "skills/*/SKILL.md")),
+    ".config/opencode": ("XDG_CONFIG_HOME", "opencode", ("AGENTS.md", "skills/*/SKILL.md")),
+    ".agents": ("", "", ("skills/*/SKILL.md",)),
+}
+"""Each folder in home, the variable that moves it, and the context files in it."""
+
+
+@dataclass(frozen=True)
+class Found:
+    path: Path
+    origin: Origin
+    seen_at: Path
+    """Where the agent looks for it."""
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    root: Path
+    """The repository, which the agent sees whole. Of all else it sees only `files`."""
+    files: tuple[Found, ...]
+    settings: dict[str, str]
+    """For the fresh home: only the keys that bear on loading, so never a credential or a hook."""
+
+
+def survey(folder: Path, agent: str) -> Surroundings:
+    root, home = top_level(folder) or folder, Path.home()
+    settings, named = _settings(folder, root, agent)
+    found: dict[Path, Found] = {}
+
+    def add(path: Path, origin: Origin, seen_at: Path | None = None) -> None:
+        if path in found or not os.path.isfile(path):  # noqa: PTH113 (it never raises)
+            return
+        found[path] = Found(path, origin, seen_at or path)
+        for target in _imports(path) if agent == "claude-code" else ():
+            add(target, origin)
+
+    for name, (_, _, globs) in _HOMES.items():
+        for path in (path for glob in globs for path in sorted(_home(name).glob(glob))):
+            add(path, "home", home / name / path.relative_to(_home(name)))
+    own = [".claude/CLAUDE.md", ".claude/rules/**/*.md"] if agent == "claude-code" else []
+    for above in reversed((folder, *folder.parents)):
+        origin: Origin = "repository" if above.is_relative_to(root) else "parent"
+        with suppress(OSError):
+            for glob in (*CONTEXT_FILES, *own):
+                for path in sorted(above.glob(glob)):
+                    add(path, origin)
+    for path in named:
+        add(path, "repository" if path.is_relative_to(root) else "home")
+    for path in _below(folder):
+        add(path, "subfolder")
+    return Surroundings(root, tuple(found.values()), settings)
+
+
+def only_imports(text: str) -> bool:
+    return bool(text.strip()) and not _IMPORT.sub("", text).strip()
+
+
+def _imports(path: Path) -> Iterator[Path]:
+    with suppress(InputError):
+        for name in _IMPORT.findall(_CODE.sub("", read_text(path))):
+            yield _at(path.parent, name)
+
+
+def _at(folder: Path, name: str) -> Path:
+    return Path(os.path.normpath(folder / os.path.expanduser(name)))  # noqa: PTH111 (never raises)
+
+
+def _home(name: str) -> Path:
+    variable, inside, _ = _HOMES[name]
+    moved = os.environ.get(variable)
+    return Path(moved, inside).absolute() if moved else Path.home() / name
+
+
+def _below(folder: Path) -> list[Path]:
+    if top_level(folder):
+        listed = names(folder, "ls-files", "--cached", "--others", "--exclude-standard")
+        paths = [folder / name for name in listed if name.rpartition("/")[2] in CONTEXT_FILES]
+    else:
+        paths = []
+        for above, folders, files in os.walk(folder):
+            folders[:] = set(folders) - _NOT_WALKED
+            paths += [Path(above, name) for name in files if name in CONTEXT_FILES]
+    return sorted(paths)
+
+
+def _settings(folder: Path, root: Path, agent: str) -> tuple[dict[str, str], list[Path]]:
+    """The files to carry into the fresh home, and the context files that settings name."""
+    if agent == "claude-code":
+        excludes = _read(_home(".claude") / "settings.json").get("claudeMdExcludes", [])
+        return {".claude/settings.json": json.dumps({"claudeMdExcludes": excludes})}, []
+    if agent == "codex":
+        config = _read(_home(".codex") / "config.toml")
+        rows = [f"{key} = {toml(config[key])}" for key in _CODEX_KEYS if key in config]
+        for path, project in dict(config.get("projects", {})).items():
+            if isinstance(project, dict) and (trust := project.get("trust_level")):
+                rows.append(f"projects.{toml(path)}.trust_level = {toml(trust)}")
+        others = _texts(config.get("project_doc_fallback_filenames"))
+        return {".codex/config.toml": "\n".join(rows)}, [folder / name for name in others]
+    if agent == "opencode":
+        places = _home(".config/opencode"), root, folder
+        configs = [at / name for at in places for name in ("opencode.json", "opencode.jsonc")]
+        lists = [_texts(_read(config).get("instructions")) for config in configs]
+        globs = [_at(at, name) for each in lists for name in each for at in (folder, root)]
+        named = [path for glob in globs for path in sorted(Path("/").glob(str(glob)[1:] or "-"))]
+        carried = json.dumps({"instructions": lists[0] + lists[1]})
+        return {".config/opencode/opencode.json": carried}, named
+    return {}, []
+
+
+def _texts(value: object) -> list[str]:
+    return [item for item in value if isinstance(item, str)] if isinstance(value, list) else []
+
+
+def _read(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        return {}
+    text = read_text(path)
+    try:
+        if path.suffix == ".toml":
+            return tomllib.loads(text)
+        for extra in (r"//[^\n]*|/\*.*?\*/", r",(?=\s*[}\]])"):  # comments, and a last comma
+            text = re.sub(rf'(?s)("(?:\\.|[^"\\])*")|{extra}', lambda m: m[1] or "", text)
+        data = json.loads(text.strip() or "{}")
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f"{path} cannot be read ({error}), and it bears on loading. Mend it."
+        ) from None
+    return data if isinstance(data, dict) else {}

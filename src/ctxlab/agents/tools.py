@@ -1,0 +1,44 @@
+"""What of the host a program needs in order to run in the sandbox."""
+
+import re
+import shutil
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from ctxlab.agents.sandbox import SYSTEM, Mount
+
+
+def installation(program: Path) -> Iterator[Path]:
+    """A program's own files and its interpreter's, and no more of the folders that hold them."""
+    real = program.resolve()
+    for folder in (program.parent.parent, real.parent.parent):
+        if (folder / "pyvenv.cfg").is_file():
+            yield folder
+            return
+    packages = [folder for folder in real.parents if folder.name == "node_modules"]
+    library = real.parent.parent / "lib" / real.name  # where a Python keeps its own
+    yield packages[-1] if packages else real.parent.parent if library.is_dir() else real
+    with real.open("rb") as file:
+        line = re.match(rb"#! */usr/bin/env +(?:-S +)?([\w.-]+)", file.read(200))
+    if line and (interpreter := shutil.which(line[1].decode())):
+        yield from installation(Path(interpreter))
+
+
+def shown(paths: Iterable[Path]) -> tuple[tuple[Mount, ...], tuple[str, ...]]:
+    """Read-only mounts for files and folders of the host, and what they add to PATH."""
+    wanted = [each for path in paths for each in (path, *_base_python(path))]
+    outside = [p for p in dict.fromkeys(wanted) if not any(map(p.is_relative_to, SYSTEM))]
+    outermost = [p for p in outside if not any(other in p.parents for other in outside)]
+    folders = [p.parent if p.is_file() else p / "bin" for p in wanted]
+    on_path = dict.fromkeys(str(folder) for folder in folders if folder.is_dir())
+    return tuple(Mount(path, str(path)) for path in outermost), tuple(on_path)
+
+
+def _base_python(folder: Path) -> list[Path]:
+    """A virtual environment holds only a link to its Python."""
+    settings = folder / "pyvenv.cfg"
+    home = settings.is_file() and re.search(r"(?m)^home *= *(.+)$", settings.read_text())
+    if not home:
+        return []
+    prefixes = Path(home[1].strip()).parent, (folder / "bin/python").resolve().parent.parent
+    return [prefix for prefix in prefixes if any(prefix.glob("lib/python3*/os.py"))]

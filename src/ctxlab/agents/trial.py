@@ -1,0 +1,32 @@
+"""Run a task's command on a patch, in a fresh workspace inside the lock."""
+
+import asyncio
+import re
+
+from ctxlab.agents import sandbox, workspace
+from ctxlab.agents.paths import TEST_GLOBS
+from ctxlab.agents.project import Project
+from ctxlab.agents.sandbox import Exit
+from ctxlab.errors import InputError
+
+
+def trial(project: Project, command: str, patch: bytes = b"", reply: str = "") -> Exit:
+    """Blocks. The reply is the command's standard input.
+
+    Where there are gold tests, the patch's own changes to tests are left out, so that it cannot
+    pass by weakening them.
+    """
+    with workspace.scratch() as root:
+        space = workspace.prepare(project, root)
+        kept = [re.sub(r"([\[*?\\])", r"\\\1", path) for path, _ in project.hidden_files]
+        if project.repo and (tests := project.gold_tests()):
+            workspace.export(project.repo, project.gold, space.folder, tests)
+            kept += TEST_GLOBS
+        workspace.write(space.folder, project.hidden_files)
+        box, limit = space.sandbox(), workspace.COMMAND_SECONDS
+        # Both calls go through the lock: a patch can hold links that lead out of the workspace.
+        apply = ["git", "apply", "--whitespace=nowarn", *(f"--exclude={glob}" for glob in kept)]
+        ready = asyncio.run(sandbox.run(box, apply if patch else ["true"], limit, stdin=patch))
+        if ready.status != 0:
+            raise InputError(f"the workspace could not be made ready: {ready.last_words}")
+        return asyncio.run(sandbox.run(box, ["bash", "-c", command], limit, stdin=reply.encode()))

@@ -1,0 +1,159 @@
+"""Follow one run of an agent, call by call: tell main from side, prove, record, and stop it."""
+
+import asyncio
+from dataclasses import dataclass, field, replace
+
+from ctxlab.agents.adapter import Adapter
+from ctxlab.agents.counts import Counts
+from ctxlab.agents.receipts import is_main, receipt
+from ctxlab.agents.request import Request
+from ctxlab.agents.response import ToolCall
+from ctxlab.agents.sandbox import Exit
+from ctxlab.agents.session import Installed
+from ctxlab.agents.strategy import Delivery
+from ctxlab.agents.tap import Capture, exchange
+from ctxlab.agents.upstream import Source
+from ctxlab.bundles.bundle import Bundle
+from ctxlab.delivery.receipt import Failure, Model, Receipt
+from ctxlab.readers.http import RequestError
+from ctxlab.readers.reader import Call, CallFailedError, Kind, Log, Reader
+
+
+@dataclass
+class Route:
+    """What all the runs of one reader share."""
+
+    agent: Installed
+    upstream: Source
+    reader: Reader
+    tools: bool
+    """Whether the agent declares tools. One started by `command:` shows that by doing so."""
+    counts: Counts = field(default_factory=Counts)
+
+
+class Watcher:
+    def __init__(
+        self,
+        route: Route,
+        delivery: Delivery,
+        bundle: Bundle,
+        log: Log,
+        adapter: Adapter | None,
+        canary: bool,
+    ) -> None:
+        self._route, self.delivery, self._bundle = route, delivery, bundle
+        self._log, self._adapter, self._canary = log, adapter, canary
+        self.delivered: list[Call] = []
+        self.tool_calls: list[ToolCall] = []
+        self.pages_read: set[str] = set()
+        self._held: list[Capture] = []
+        self._first: Request | None = None
+        self._previous: Capture | None = None
+        self._errors: list[RequestError] = []
+        """Since the last main request that was answered."""
+        self._failure: CallFailedError | None = None
+
+    async def see(self, capture: Capture) -> bool:
+        self._route.tools |= bool(capture.request.tools)
+        self._held.append(capture)
+        if self._canary and not self._route.tools and not capture.error:
+            return True  # it may be a title: only a later request with tools would tell
+        await self._take_held()
+        return not (self._failure or (self._canary and self.delivered))
+
+    async def conclude(self, ended: Exit) -> None:
+        """Raises CallFailedError unless the run may be graded. A provider's fault never is."""
+        await self._take_held()
+        if self._failure:
+            raise self._failure
+        if self._errors and not (self.delivered and self._errors[-1].too_long):
+            raise _failed(self._errors[-1])
+        if not self.delivered:
+            how = "ran out of time" if ended.timed_out else f"ended with status {ended.status}"
+            cause = f"the agent {how} before the model had answered its task. It said: "
+            raise CallFailedError(cause + ended.last_words)
+
+    async def _take_held(self) -> None:
+        while self._held:
+            await self._take(self._held.pop(0))
+
+    async def _take(self, capture: Capture) -> None:
+        request, question = capture.request, self.delivery.prompt.rest[-1]
+        self.tool_calls += capture.answer.tool_calls if capture.answer else ()
+        self.pages_read.update(self.delivery.pages_read(request.said("tool")))
+        main = is_main(request, self._first, question, self._route.tools)
+        call = _call(capture, "canary" if self._canary else "cell" if main else "side")
+        if main and not (self._canary and self.delivered):
+            self._first = self._first or request
+            if error := capture.error:
+                self._errors.append(error)
+                spent = len(self._errors) > self._route.agent.spec.retries
+                # An agent may mend a 400 by itself, as by compacting, but never a bad key.
+                if spent or error.status in (401, 403, 404):
+                    self._failure = self._failure or _failed(error)
+            elif capture.answer:
+                self._errors.clear()
+                call = await self._with_receipt(call, capture)
+        await self._log.record(call)
+
+    async def _with_receipt(self, call: Call, capture: Capture) -> Call:
+        assert call.reply
+        route, request = self._route, capture.request
+        digest = f"{call.reply.model} through {route.agent.name}"
+        route.reader.pin = route.reader.pin or digest
+        asked = Model(route.agent.spec.asked_model or request.model, route.reader.pin)
+        got = receipt(
+            self.delivery, request, not self.delivered, Model(request.model, digest), asked
+        )
+        failures = list(got.failures)
+        if self._adapter:
+            failures = self._adapter.reconcile(request.said("system")) + failures
+        if not failures and (failure := await self._count_failure(capture)):
+            failures.append(failure)
+        own = {"bundle_digest": self._bundle.digest, "render_digest": self._bundle.render_digest}
+        got = replace(got, failures=tuple(failures), **own)  # type: ignore[arg-type]
+        observed = None if got.passed else request.said("system", "user")
+        call = replace(call, receipt=got, model_digest=digest, observed=observed)
+        if got.passed:
+            self.delivered.append(call)
+        else:
+            self._failure = self._failure or CallFailedError(got.cause, got)
+        self._previous = capture
+        return call
+
+    async def _count_failure(self, capture: Capture) -> Failure | None:
+        route, block = self._route, self.delivery.prompt.block
+        if not (capture.answer and capture.answer.reply.input_tokens):
+            return Failure("unobserved", "the provider gave no input token count")
+        # The vendors' own servers refuse what is too long, and a probe mid-run is dear there.
+        doubt = route.agent.spec.url and route.counts.doubtful(capture, self._previous)
+        if not (self._canary or doubt):
+            return None
+
+        async def resend(request: Request) -> Capture:
+            return await self._probe(request, capture)
+
+        carried = [block.text if block else "", self.delivery.native.strip()]
+        return await route.counts.check(capture, carried, resend)
+
+    async def _probe(self, request: Request, like: Capture) -> Capture:
+        failures = 0
+        while True:
+            again = await exchange(self._route.upstream, request, like.headers)
+            await self._log.record(_call(again, "canary"))
+            retry = again.error and again.error.transient
+            if not (again.error and retry and failures < self._route.agent.spec.retries):
+                return again
+            await asyncio.sleep(again.error.pause(failures))
+            failures += 1
+
+
+def _call(capture: Capture, kind: Kind) -> Call:
+    reply = capture.answer.reply if capture.answer else None
+    error = None if reply else str(capture.error or "the agent was ended before the reply came")
+    return Call(kind, capture.request.raw, capture.seconds, reply, error=error)
+
+
+def _failed(error: RequestError) -> CallFailedError:
+    too_long = Receipt("none", (Failure("too_long", str(error)),))
+    return CallFailedError(str(error), too_long if error.too_long else None)

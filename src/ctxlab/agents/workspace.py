@@ -1,0 +1,188 @@
+"""A fresh copy of a task's files: one commit, no remote, no context file, and no way to commit."""
+
+import asyncio
+import atexit
+import os
+import re
+import shutil
+import tempfile
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+
+from ctxlab.agents import sandbox, tools
+from ctxlab.agents.git import NEUTRAL, git, names
+from ctxlab.agents.paths import is_context
+from ctxlab.agents.project import Project
+from ctxlab.agents.sandbox import Mount, Sandbox
+from ctxlab.errors import InputError
+
+WORK = "/workspace"
+COMMAND_SECONDS = 900
+"""For a set-up or a test command."""
+_READ_ONLY = ("HEAD", "config", "refs/heads")
+"""With these fixed, git can stage and restore files but not commit, branch or add a remote."""
+_NO_PUSH = '[url "denied://"]\n\tpushInsteadOf = ""\n'
+_LITTER = "__pycache__/\n.pytest_cache/\n"
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+    project: Project
+    stripped: tuple[str, ...]
+    """The texts of the context files that were taken out."""
+
+    @property
+    def folder(self) -> Path:
+        return self.root / "work"
+
+    @property
+    def record(self) -> Path:
+        """A copy of the git folder that the agent never sees."""
+        return self.root / "git"
+
+    def place(self, files: Iterable[tuple[str, str]]) -> None:
+        """Git ignores them, so every arm has the same commit, status and patch."""
+        files = list(files)
+        write(self.folder, files)
+        for each in (self.folder / ".git", self.record):
+            _ignore(each, [path for path, _ in files])
+
+    def sandbox(self, program: Iterable[Path] = ()) -> Sandbox:
+        mounts, path = tools.shown([*self.project.mounts, *program])
+        fixed = [Mount(self.record / name, f"{WORK}/.git/{name}") for name in _READ_ONLY]
+        work = Mount(self.folder, WORK, writable=True)
+        return Sandbox(WORK, (*self._cover(mounts), *mounts, work, *fixed), path=path)
+
+    async def patch(self) -> bytes:
+        """Made in the sandbox: git would obey the settings of a repository that it finds here."""
+        mounts = Mount(self.folder, WORK), Mount(self.record, "/record", writable=True)
+        env = {"GIT_DIR": "/record", "GIT_WORK_TREE": WORK}
+        script = (
+            "git add -A --ignore-errors; git diff-index -p --cached --binary HEAD >/record/patch"
+        )
+        ended = await sandbox.run(Sandbox(WORK, mounts, env), ["sh", "-c", script], COMMAND_SECONDS)
+        if ended.status != 0:
+            raise InputError(f"the agent's changes could not be read: {ended.last_words}")
+        return (self.record / "patch").read_bytes()
+
+    def _cover(self, mounts: Iterable[Mount]) -> list[Mount]:
+        """The repository holds the future, so it is hidden even inside a folder that is shown."""
+        if not (repo := self.project.repo):
+            return []
+        shown = [*map(Path, sandbox.SYSTEM), *(Path(mount.target) for mount in mounts)]
+        real, covers = repo.resolve(), []
+        for folder in shown:
+            if real == folder.resolve():
+                raise InputError(f'"mounts" shows {repo}, which holds the solution. Name less.')
+            if real.is_relative_to(folder.resolve()):
+                covers.append(Mount(None, str(folder / real.relative_to(folder.resolve()))))
+        return covers
+
+
+@dataclass
+class _Template:
+    """Set-up is slow, so it runs once, and each cell gets a copy."""
+
+    folder: tempfile.TemporaryDirectory[str] = field(
+        default_factory=lambda: tempfile.TemporaryDirectory(prefix="ctxlab-")
+    )
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    stripped: tuple[str, ...] | None = None
+
+    def __del__(self) -> None:
+        self.folder.cleanup()
+
+
+@lru_cache(maxsize=16)
+def _template(project: Project) -> _Template:
+    return _Template()
+
+
+atexit.register(_template.cache_clear)
+
+
+def prepare(project: Project, root: Path) -> Workspace:
+    """Fill an empty folder. Blocks, and raises InputError."""
+    template = _template(project)
+    source = Path(template.folder.name, "work")
+    with template.lock:
+        if template.stripped is None:
+            shutil.rmtree(source, ignore_errors=True)
+            template.stripped = _build(project, source)
+    shutil.copytree(source, root / "work", symlinks=True)
+    shutil.copytree(source / ".git", root / "git", symlinks=True)
+    return Workspace(root, project, template.stripped)
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="ctxlab-", ignore_cleanup_errors=True) as folder:
+        yield Path(folder)
+
+
+def export(repo: Path, commit: str, folder: Path, paths: Iterable[str] | None = None) -> None:
+    """Not `git archive`, which leaves out what is marked export-ignore: often the tests."""
+    with scratch() as private:
+        env = {"GIT_INDEX_FILE": str(private / "index"), "GIT_WORK_TREE": str(folder)}
+        git(repo, "read-tree", "--no-sparse-checkout", commit, env=env)
+        git(repo, "checkout-index", "-f", *(["-a"] if paths is None else ["--", *paths]), env=env)
+
+
+def write(folder: Path, files: Iterable[tuple[str, str]]) -> None:
+    for name, text in files:
+        path = folder / name
+        if not path.resolve().is_relative_to(folder.resolve()):
+            raise InputError(f"{name} is a link out of the workspace, so it cannot be written.")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text.encode())
+
+
+def _build(project: Project, folder: Path) -> tuple[str, ...]:
+    folder.mkdir()
+    if project.repo:
+        export(project.repo, project.base, folder)
+    write(folder, project.files)
+    stripped = _strip(folder)
+    git(folder, "init", "--template=", "--initial-branch=main", env=NEUTRAL)
+    git(folder, "add", "-A", "--force", env=NEUTRAL)
+    commit = ("-c", "gc.auto=0", "commit", "-a", "--allow-empty", "-m", "Initial commit")
+    git(folder, *commit, env=NEUTRAL)
+    if project.setup:
+        _set_up(project, folder)
+        git(folder, *commit, "--amend", env=NEUTRAL)
+    _ignore(folder / ".git", names(folder, "ls-files", "--others", "--directory", env=NEUTRAL))
+    with (folder / ".git/info/exclude").open("a") as file:
+        file.write(_LITTER)
+    with (folder / ".git/config").open("a") as file:
+        file.write(_NO_PUSH)
+    return stripped
+
+
+def _strip(folder: Path) -> tuple[str, ...]:
+    found = [path for path in folder.rglob("*") if is_context(str(path.relative_to(folder)))]
+    files = [path for path in found if path.is_file() and not path.is_symlink()]
+    texts = [path.read_text("utf-8", "replace").strip() for path in files if path.suffix == ".md"]
+    for path in sorted(found, reverse=True):
+        path.rmdir() if path.is_dir() and not path.is_symlink() else path.unlink()
+    return tuple(texts)
+
+
+def _set_up(project: Project, folder: Path) -> None:
+    mounts, path = tools.shown(project.mounts)
+    box = Sandbox(WORK, (*mounts, Mount(folder, WORK, writable=True)), path=path, trusted=True)
+    ended = asyncio.run(sandbox.run(box, ["bash", "-c", project.setup], COMMAND_SECONDS))
+    if ended.status != 0:
+        how = "ran out of time" if ended.timed_out else "failed"
+        raise InputError(f"the set-up command {how}. It said: {ended.last_words}")
+
+
+def _ignore(git_folder: Path, paths: Iterable[str]) -> None:
+    (git_folder / "info").mkdir(exist_ok=True)
+    with (git_folder / "info/exclude").open("ab") as file:
+        for path in paths:
+            file.write(os.fsencode("/" + re.sub(r"([\[*?\\ ])", r"\\\1", path) + "\n"))

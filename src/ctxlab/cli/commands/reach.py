@@ -1,0 +1,134 @@
+"""`ctxlab reach`: which lines of a repository's context files an agent really sends."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ctxlab.errors import CtxlabError, InputError, suggest
+
+if TYPE_CHECKING:
+    from ctxlab.agents.reach import File, Reach
+    from ctxlab.agents.spec import AgentSpec
+
+AGENTS = ("claude-code", "codex", "opencode")
+_SPANS_SHOWN = 12
+
+
+def command(
+    agent: Annotated[
+        str,
+        typer.Option(metavar="NAME", help="claude-code, codex, opencode or command:PROGRAM."),
+    ],
+    folder: Annotated[
+        Path, typer.Argument(metavar="[DIR]", help="Where the agent starts.")
+    ] = Path(),
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Show which lines of the context files an agent really sends. Needs no key or network."""
+    import asyncio
+
+    from ctxlab.agents.reach import reach
+    from ctxlab.reporting.plain import printable
+
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder. Name the one that the agent starts in.")
+    folder = folder.resolve()
+    result = asyncio.run(reach(folder, _spec(agent)))
+    if as_json:
+        print(json.dumps(_data(result, folder), indent=2))
+    else:
+        print(printable("\n".join(_lines(result, folder))))
+    if lost := [file for file in result.files if file.arrival.status != "arrived" and file.ours]:
+        names = ", ".join(_name(file, folder) for file in lost[:5]) + ", …" * (len(lost) > 5)
+        raise CtxlabError(
+            f"Not sent whole and once: {names}. Mend that and run `ctxlab reach` again."
+        )
+
+
+def _spec(agent: str) -> "AgentSpec":
+    from ctxlab import plugins
+    from ctxlab.readers.schemes import command
+
+    scheme, _, rest = agent.partition(":")
+    scheme = {"claude": "claude-code"}.get(scheme, scheme)
+    if scheme == "command":
+        try:
+            return command.Spec(use=agent).beside(Path.cwd())
+        except ValueError:
+            raise InputError(
+                '--agent "command:" needs a program, with its quotes closed.'
+            ) from None
+    if scheme not in AGENTS:
+        raise InputError(
+            f'unknown agent "{agent}". {suggest(scheme, (*AGENTS, "command:PROGRAM"))}'
+        )
+    spec: AgentSpec = plugins.load("ctxlab.readers.schemes", scheme, "agent").Spec(
+        use=f"{scheme}:{rest}"
+    )
+    return spec
+
+
+def _name(file: "File", folder: Path) -> str:
+    path = file.found.path
+    return str(path.relative_to(folder) if path.is_relative_to(folder) else path)
+
+
+def _data(result: "Reach", folder: Path) -> dict[str, Any]:
+    files = [
+        {
+            "path": _name(file, folder),
+            "status": file.arrival.status,
+            "origin": file.found.origin,
+            "tokens": file.tokens,
+            "first_lost_line": lost.number if (lost := file.arrival.first_lost) else None,
+            "lines": [{"from": a, "to": b, "status": s} for a, b, s in file.arrival.spans()],
+        }
+        for file in result.files
+    ]
+    skills = [str(path) for path in result.skills]
+    return {
+        "agent": result.agent,
+        "files": files,
+        "skills": skills,
+        "tokens": result.request_tokens,
+    }
+
+
+def _lines(result: "Reach", folder: Path) -> list[str]:
+    shown = [f"{result.agent} in {folder}", ""]
+    for file in sorted(result.files, key=lambda file: not file.ours):
+        origin = {"parent": ", from a parent folder", "home": ", from home"}.get(
+            file.found.origin, ""
+        )
+        cost = f"  (about {file.tokens:,} tokens{origin})" if file.tokens else ""
+        shown.append(f"{file.arrival.status:10}  {_name(file, folder)}{cost}")
+        shown += [f"{'':12}{remark}" for remark in _remarks(file, result)]
+    if not any(file.ours for file in result.files):
+        shown.append("There is no context file here, such as AGENTS.md or CLAUDE.md.")
+    shown += [f"{'announced':10}  {path}  (a skill, from home)" for path in result.skills]
+    total = f"Its first request is about {result.request_tokens:,} tokens, tools included."
+    return [*shown, "", total]
+
+
+def _remarks(file: "File", result: "Reach") -> list[str]:
+    came, remarks = file.arrival, []
+    if came.status in ("cut", "altered"):
+        spans = came.spans()
+        for first, last, status in spans[:_SPANS_SHOWN]:
+            remarks.append(
+                f"line {first} {status}" if first == last else f"lines {first}-{last} {status}"
+            )
+        remarks += ["… --json has the rest"] * (len(spans) > _SPANS_SHOWN)
+        if lost := came.first_lost:
+            remarks.append(f"first lost, line {lost.number}: {lost.text[:70]}")
+    if file.found.origin == "subfolder" and came.status == "missing":
+        remarks.append("It may come when the agent is started in that subfolder.")
+    elif file.found.origin == "subfolder":
+        remarks.append("It comes once the agent reads a file in that subfolder.")
+    elif came.status == "missing":
+        name = file.found.path.name
+        others = [f.found.path for f in result.files if f.tokens and f.found.path.name != name]
+        remarks += [f"Sent instead: {path}" for path in others[:3]]
+    return remarks

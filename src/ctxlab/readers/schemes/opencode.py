@@ -1,0 +1,47 @@
+"""`opencode:MODEL`: OpenCode 1 or 2, over Chat Completions, with ctxlab's adapter loaded."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from ctxlab.agents import adapter
+from ctxlab.agents.sandbox import HOME, TAP_URL
+from ctxlab.agents.spec import DUMMY_KEY, AgentSpec, Launch
+from ctxlab.delivery.envelope import CLOSE
+
+_OFF = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS", "SHARE")
+
+
+class Spec(AgentSpec):
+    PROGRAM, PACKAGE = "opencode", "opencode-ai"
+
+    def launch(self, system: str, version: str) -> Launch:
+        model = self.model or "model"
+        tap = {"baseURL": f"{TAP_URL}/v1", "apiKey": DUMMY_KEY}
+        provider = {"npm": "@ai-sdk/openai-compatible", "options": tap, "models": {model: {}}}
+        config: dict[str, Any] = {
+            "provider": {"tap": provider},
+            "permission": {
+                "*": "allow",
+                "question": "deny",
+                "webfetch": "deny",
+                "websearch": "deny",
+            },
+            "snapshot": False,
+        }
+        env = {f"OPENCODE_DISABLE_{feature}": "1" for feature in _OFF}
+        env["npm_config_offline"] = "true"  # or it waits over a minute for the registry
+        files = {}
+        if system.endswith(CLOSE):
+            config["plugin"], files = adapter.plugins(), adapter.files(system)
+            env |= adapter.environment(system)
+        elif system:  # instructions alone, with the block in the user's turn
+            config["instructions"], files = [f"{HOME}/.system"], {".system": system}
+        arguments = ["run", "--title=task", f"--model=tap/{model}"]
+        arguments += [] if version.startswith(("0.", "1.")) else ["--standalone"]
+        return Launch(
+            tuple(arguments), env | {"OPENCODE_CONFIG_CONTENT": json.dumps(config)}, files
+        )
+
+    def witness(self, home: Path, system: str) -> adapter.Adapter | None:
+        return adapter.Adapter(home, system) if system.endswith(CLOSE) else None

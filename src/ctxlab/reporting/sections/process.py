@@ -1,0 +1,116 @@
+"""What agents did on the way to their scores: a table for each, since tools differ by agent."""
+
+import json
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+from typing import Any
+
+import pandas as pd
+from duckdb import DuckDBPyConnection
+
+from ctxlab.experiment.design import Design
+from ctxlab.records import Frozen
+from ctxlab.reporting.section import Section, Table
+from ctxlab.reporting.sentences import counted
+from ctxlab.store.waves import Wave, rows
+
+
+class Process(Frozen):
+    """The scored cells of one reader and condition."""
+
+    reader: str
+    condition: str
+    cells: int
+    acted: int
+    timed_out: int
+    crashed: int
+    means: dict[str, float | None]
+    """For a cell. None when any cell lacks the measure."""
+    counts: dict[str, float | None]
+    """The mean number of commands that match each of the user's patterns."""
+    read_the_wiki: int | None
+
+
+_MEANS = {
+    "untouched_score": "score if untouched",
+    "tool_calls": "tool calls",
+    "wall_seconds": "seconds",
+    "output_tokens": "output tokens",
+}
+Row = dict[str, Any]
+
+
+def build(
+    db: DuckDBPyConnection, wave: Wave, cells: pd.DataFrame, design: Design
+) -> Section | None:
+    if cells["tool_calls"].isna().all():
+        return None
+    query = "SELECT * EXCLUDE (patch, commands) FROM process WHERE wave_id = $1"
+    if not (found := rows(db, query, wave.id)):
+        return None
+    readers = list(cells["reader"].unique())
+    arms = [
+        _process(own)
+        for reader in readers
+        for arm in design.arms
+        if (own := [r for r in found if (r["reader"], r["condition"]) == (reader, arm.name)])
+    ]
+    return Section(
+        key="process",
+        title="What the agents did",
+        data=[arm.model_dump() for arm in arms],
+        sentences=["Figures are means for a cell, and carry no verdict.", *_warnings(arms, found)],
+        tables=[_table(own) for r in readers if (own := [a for a in arms if a.reader == r])],
+    )
+
+
+def _process(cells: list[Row]) -> Process:
+    counts = [json.loads(cell["counts"]) for cell in cells]
+    pages = [cell["pages_read"] for cell in cells if cell["pages_read"] is not None]
+    return Process(
+        reader=cells[0]["reader"],
+        condition=cells[0]["condition"],
+        cells=len(cells),
+        acted=sum(cell["acted"] for cell in cells),
+        timed_out=sum(cell["timed_out"] for cell in cells),
+        crashed=sum(bool(cell["exit_status"]) for cell in cells),
+        means={name: _mean([cell[name] for cell in cells]) for name in _MEANS},
+        counts={name: _mean([each[name] for each in counts]) for name in counts[0]},
+        read_the_wiki=sum(map(bool, pages)) if pages else None,
+    )
+
+
+def _mean(values: Sequence[Any]) -> float | None:
+    return None if None in values else fmean(values)
+
+
+def _warnings(arms: list[Process], cells: list[Row]) -> Iterator[str]:
+    for column, what in (("untouched_score", "passes"), ("untouched_harmful", "counts as harm in")):
+        if tasks := sorted({cell["task"] for cell in cells if cell[column]}):
+            yield (
+                f"Doing nothing {what} {counted(len(tasks), 'task')}, such as {tasks[0]}, so that "
+                "result says nothing of the agent."
+            )
+    for arm in arms:
+        remarks = {
+            "changed no file": arm.cells - arm.acted,
+            "ran out of time": arm.timed_out,
+            "ended with an error": arm.crashed,
+            "read no wiki page": 0 if arm.read_the_wiki is None else arm.cells - arm.read_the_wiki,
+        }
+        if said := [f"{what} in {n} of {arm.cells}" for what, n in remarks.items() if n]:
+            yield f"{arm.reader}, {arm.condition}: the agent {'; '.join(said)} cells."
+
+
+def _table(arms: list[Process]) -> Table:
+    def row(arm: Process) -> list[str]:
+        idle, *rest = (*arm.means.values(), *arm.counts.values())
+        shown = ["–" if value is None else f"{value:,.1f}" for value in rest]
+        return [
+            arm.condition,
+            f"{arm.acted}/{arm.cells}",
+            "–" if idle is None else f"{idle:.0%}",
+            *shown,
+        ]
+
+    return Table([arms[0].reader, "acted", *_MEANS.values(), *arms[0].counts], [*map(row, arms)])
