@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from commands import ctxlab
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason="the outside data is not here")
@@ -14,11 +13,11 @@ def comparison(report, condition):
     return next(each for each in report["comparisons"] if each["condition"] == condition)
 
 
-def test_context_files_for_a_coding_agent(tmp_path):
+def test_context_files_for_a_coding_agent(lab):
     words = DATA / "context-files-claude.csv", "--map=condition=strategy", "--map=score=passed"
-    assert ctxlab(tmp_path, "import", *words).status == 2
-    assert ctxlab(tmp_path, "import", *words, "--keep", "last").status == 0
-    report = ctxlab(tmp_path, "report", "--json").json
+    assert lab.ctxlab("import", *words).status == 2
+    assert lab.ctxlab("import", *words, "--keep", "last").status == 0
+    report = lab.ctxlab("report", "--json").json
     scores = {arm["condition"]: round(arm["score"], 3) for arm in report["arms"]}
     assert scores == {"none": 0.533, "always_on": 0.556, "selective": 0.556}
     assert report["omnibus"][0]["p"] == 1
@@ -31,18 +30,18 @@ def test_context_files_for_a_coding_agent(tmp_path):
     assert found["token_ratio"] is None
 
 
-def test_influence_on_a_ladder_of_bundles(tmp_path):
+def test_influence_on_a_ladder_of_bundles(lab):
     rows = pd.read_csv(DATA / "ladder-run.csv", keep_default_na=False).query("repeat == 0")
     rows["reply"] = rows[["action", "target", "value", "reason"]].agg(" ".join, axis=1)
-    rows.to_csv(tmp_path / "ladder.csv", index=False)
-    assert ctxlab(tmp_path, "import", tmp_path / "ladder.csv").status == 0
+    rows.to_csv("ladder.csv", index=False)
+    assert lab.ctxlab("import", "ladder.csv").status == 0
     names = ("tasks", "reply_changed", "action_changed", "improved", "degraded", "unchanged")
     for baseline, counts in (("none", [6, 6, 4, 2, 1, 3]), ("gated", [6, 4, 0, 0, 0, 6])):
-        report = ctxlab(tmp_path, "report", "--json", "--baseline", baseline).json
+        report = lab.ctxlab("report", "--json", "--baseline", baseline).json
         assert [comparison(report, "compiler")[name] for name in names] == counts
 
 
-def test_a_wave_where_every_arm_scored_zero(tmp_path):
-    assert ctxlab(tmp_path, "import", DATA / "all-zero-wave.csv").status == 0
-    found = ctxlab(tmp_path, "report", "--json").json["comparisons"]
+def test_a_wave_where_every_arm_scored_zero(lab):
+    assert lab.ctxlab("import", DATA / "all-zero-wave.csv").status == 0
+    found = lab.ctxlab("report", "--json").json["comparisons"]
     assert [(c["verdict"], "floor" in c["warnings"]) for c in found] == [("inconclusive", True)] * 2

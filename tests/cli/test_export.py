@@ -1,6 +1,5 @@
 import pandas as pd
 import pytest
-from commands import ctxlab
 
 from ctxlab.execution.wave import begin_wave
 from ctxlab.experiment.file import load_experiment
@@ -24,27 +23,32 @@ def store(tmp_path_factory):
     return folder / "store"
 
 
-def test_every_view_becomes_a_file_with_its_columns(store, tmp_path):
+@pytest.fixture
+def export(lab, store):
+    return lambda *words: lab.ctxlab("export", *words, "--data", store)
+
+
+def test_every_view_becomes_a_file_with_its_columns(export, tmp_path):
     out = tmp_path / "it's [new]" / "*"
-    assert "cells.parquet: 4 rows" in ctxlab(store, "export", out).out
+    assert "cells.parquet: 4 rows" in export(out).out
     for view in views():
         with (out / f"{view.name}.parquet").open("rb") as file:
             assert list(pd.read_parquet(file)) == list(view.columns)
 
 
-def test_a_wave_brings_its_descendants_and_replaces_an_earlier_export(store, tmp_path):
-    ctxlab(store, "export", tmp_path)
-    assert ctxlab(store, "export", tmp_path, "study").status == 0
+def test_a_wave_brings_its_descendants_and_replaces_an_earlier_export(export, tmp_path):
+    export(tmp_path)
+    assert export(tmp_path, "study").status == 0
     cells, bundles = (pd.read_parquet(tmp_path / f"{n}.parquet") for n in ("cells", "bundles"))
     assert set(cells["wave_id"]) == set(bundles["text"]) == {"study", "child", "grandchild"}
     assert set(cells["task"]) == {"007"}
 
 
-def test_a_wrong_wave_or_folder_is_bad_input(store, tmp_path):
-    ran = ctxlab(store, "export", tmp_path / "out", "stud")
+def test_a_wrong_wave_or_folder_is_bad_input(export, tmp_path):
+    ran = export(tmp_path / "out", "stud")
     assert ran.status == 2 and 'Did you mean "study"' in ran.err
     (tmp_path / "file").touch()
     (tmp_path / "taken" / "cells.parquet").mkdir(parents=True)
     for name in ("file", "taken"):
-        ran = ctxlab(store, "export", tmp_path / name)
+        ran = export(tmp_path / name)
         assert ran.status == 2 and "Cannot write to" in ran.err

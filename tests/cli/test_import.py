@@ -1,54 +1,47 @@
 import json
 
 import pytest
-from commands import ctxlab
 
 HEAD = "task,condition,score"
 
 
 @pytest.fixture
-def store(tmp_path):
-    return tmp_path / "store"
-
-
-@pytest.fixture
-def bring(tmp_path, store):
+def bring(lab):
     def run(text, *flags, name="results.csv"):
-        (tmp_path / name).write_text(text, encoding="utf-8")
-        return ctxlab(store, "import", tmp_path / name, *flags)
+        return lab.ctxlab("import", lab.write(name, text), *flags)
 
     return run
 
 
 @pytest.fixture
-def column(store):
+def column(lab):
     def fetch(expression):
         query = f"SELECT {expression} AS it FROM cells ORDER BY position"
-        return [row["it"] for row in ctxlab(store, "sql", query, "--format", "json").json]
+        return [row["it"] for row in lab.ctxlab("sql", query, "--format", "json").json]
 
     return fetch
 
 
-def test_results_become_a_wave_with_verdicts_and_no_proof(bring, store, column):
+def test_results_become_a_wave_with_verdicts_and_no_proof(bring, lab, column):
     rows = "".join(f"t{n},notes,pass\nt{n},none,fail\n" for n in range(12))
     ran = bring(f"{HEAD}\n{rows}")
-    report = ctxlab(store, "report", "--json").json
+    report = lab.ctxlab("report", "--json").json
     assert report["status"] == "completed" and f"ctxlab report {report['wave']}" in ran.err
     (found,) = report["comparisons"]
     assert (found["baseline"], found["verdict"]) == ("none", "helped")
     assert found["warnings"] == ["unproven_delivery"] and set(column("proof")) == {"none"}
 
 
-def test_every_field_arrives_and_text_stays_text(bring, store):
+def test_every_field_arrives_and_text_stays_text(bring, lab):
     given = {"task": "007", "condition": "NA", "reader": "o'brien", "repeat": 2, "score": 0.5}
     given |= {"harmful": True, "action": "None", "reply": " =1+1\n'); DROP TABLE cells"}
     given |= {"input_tokens": 90, "cached_tokens": 40, "output_tokens": 7}
     given |= {"cost": 0.25, "seconds": 1.5}
     bring(json.dumps(given | {"family": "twins", "tool_calls": 3}), name="results.jsonl")
     query = "SELECT cells.*, family FROM cells JOIN tasks USING (wave_id, task)"
-    (row,) = ctxlab(store, "sql", query, "--format", "json").json
+    (row,) = lab.ctxlab("sql", query, "--format", "json").json
     assert {name: row[name] for name in given} == given and row["family"] == "twins"
-    assert ctxlab(store, "report", "--json").json["arms"][0]["tool_calls"] == 3
+    assert lab.ctxlab("report", "--json").json["arms"][0]["tool_calls"] == 3
 
 
 def test_a_mapped_column_stands_for_its_field_alone(bring, column):
@@ -63,10 +56,10 @@ def test_numbers_as_a_german_spreadsheet_writes_them(bring, column):
     assert (column("score"), column("input_tokens")) == ([0.5, 0.75], [1000, 850])
 
 
-def test_a_row_with_no_score_is_a_missing_cell_and_not_a_zero(bring, store, column):
+def test_a_row_with_no_score_is_a_missing_cell_and_not_a_zero(bring, lab, column):
     assert "missing cells: 2" in bring(f"{HEAD}\nt,a,1\nt,b,\nu,a,NaN\nu,b,1\n").err
     assert column("score") == [1, None, None, 1]
-    assert ctxlab(store, "report", "--json").json["comparisons"][0]["missing"] == 2
+    assert lab.ctxlab("report", "--json").json["comparisons"][0]["missing"] == 2
 
 
 def test_uneven_repeats_are_pointed_out(bring):
@@ -74,19 +67,19 @@ def test_uneven_repeats_are_pointed_out(bring):
     assert "more repeats" not in bring(f"{HEAD},repeat\nt,a,1,0\nt,b,1,0\n").err
 
 
-def test_duplicates_are_named_unless_the_last_is_kept(bring, store, column):
+def test_duplicates_are_named_unless_the_last_is_kept(bring, lab, column):
     text = f"{HEAD}\nt,a,0\nt,b,0\nt,a,1\n"
     ran = bring(text)
     assert ran.status == 2 and 'row 2, row 4: task "t", condition "a"' in ran.err
-    assert not store.exists()
+    assert not (lab.folder / "data").exists()
     assert "left out for a later one: 1" in bring(text, "--keep", "last").err
     assert column("score") == [1, 0]
 
 
-def test_the_baseline_is_the_first_condition_unless_named(bring, store):
+def test_the_baseline_is_the_first_condition_unless_named(bring, lab):
     for flags, baseline in (((), "old"), (("--baseline", "new"), "new")):
         bring(f"{HEAD}\nt,old,0\nt,new,1\n", *flags)
-        report = ctxlab(store, "report", "--json").json
+        report = lab.ctxlab("report", "--json").json
         assert (report["comparisons"][0]["baseline"], report["after_the_fact"]) == (baseline, False)
 
 
@@ -112,6 +105,6 @@ def test_the_baseline_is_the_first_condition_unless_named(bring, store):
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else "",
 )
-def test_bad_input_is_named_and_nothing_is_stored(bring, store, text, flags, words):
+def test_bad_input_is_named_and_nothing_is_stored(bring, lab, text, flags, words):
     ran = bring(text, *flags)
-    assert ran.status == 2 and words in ran.err and not store.exists()
+    assert ran.status == 2 and words in ran.err and not (lab.folder / "data").exists()

@@ -1,7 +1,6 @@
 import re
 
 import pytest
-from commands import ctxlab
 
 from ctxlab.bundles.tokens import estimate
 from ctxlab.execution.wave import begin_wave
@@ -27,11 +26,11 @@ def experiment(tmp_path):
 
 
 @pytest.fixture
-def plan(tmp_path):
+def plan(lab):
     """The text, with every run of spaces and line ends as one space."""
 
     def run(path):
-        ran = ctxlab(tmp_path / "store", "plan", path, "--effect", "0.3")
+        ran = lab.ctxlab("plan", path, "--effect", "0.3")
         assert ran.status == 0, ran.err
         assert max(map(len, ran.out.splitlines())) <= 80
         return " ".join(ran.out.split())
@@ -50,7 +49,7 @@ def test_cells_tokens_and_cost_with_no_server_and_no_store(experiment, plan, tmp
     assert "5 tasks × 2 conditions × 1 reader × 2 repeats = 20 cells" in text
     assert f"in all 20 {tokens} 2,000 {tokens / 1000:.4f} to {tokens / 1000 + 10:.4f}" in text
     assert "No gain, however large" in text and "repeats add nothing" in text
-    assert not (tmp_path / "store").exists()
+    assert not (tmp_path / "data").exists()
 
 
 def test_twins_count_once(experiment, plan):
@@ -59,10 +58,10 @@ def test_twins_count_once(experiment, plan):
     assert smallest[0] < smallest[1] and "rest on 20 independent tasks" in twins
 
 
-def test_the_latest_calibration_of_the_same_model_sets_the_noise(experiment, plan, tmp_path):
+def test_the_latest_calibration_of_the_same_model_sets_the_noise(experiment, plan):
     def calibrate(wave_id, score, **keys):
         frozen = freeze(load_experiment(experiment(second="{same_as: none}", **keys)))
-        with Store(tmp_path / "store").journal() as journal:
+        with Store().journal() as journal:
             for cell in begin_wave(journal, frozen, wave_id).cells:
                 place = {"wave_id": wave_id, "cell_id": cell.id, "attempt": 1}
                 journal.append("attempts", place | {"status": "graded", "score": score(cell)})
@@ -81,6 +80,6 @@ def test_the_latest_calibration_of_the_same_model_sets_the_noise(experiment, pla
 
 
 @pytest.mark.parametrize("effect", ["15", "nan"])
-def test_an_effect_is_a_fraction(experiment, tmp_path, effect):
-    ran = ctxlab(tmp_path, "plan", experiment(), "--effect", effect)
+def test_an_effect_is_a_fraction(experiment, lab, effect):
+    ran = lab.ctxlab("plan", experiment(), "--effect", effect)
     assert ran.status == 2 and "0.15 for 15 points" in ran.err
