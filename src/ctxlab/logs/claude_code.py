@@ -32,12 +32,18 @@ _BOOKKEEPING = {
     *("mode", "permission-mode", "progress", "queue-operation", "summary", "system", "tools-used"),
 }
 _BLOCKED = re.compile(rf"(PreToolUse:\w+ hook error: )?{BLOCK_PREFIX}")
+_LINE_NUMBER = re.compile(r"^ *(\d{1,9})[\t→]", re.MULTILINE)
+_DEFAULT_LINES = 2000
+_UNDER_TOKEN_CAP = 40_000
+"""Characters. The Read tool stops at 25,000 tokens."""
 
 
 class Call(NamedTuple):
     tool: str
     turn: str
     touched: shell.Touched
+    limit: object
+    """The most lines that a Read asked for."""
 
 
 def touched(tool: str, arguments: Entry, folder: str) -> shell.Touched:
@@ -107,7 +113,8 @@ class ClaudeCode:
         for part in message["content"]:
             if part["type"] == "tool_use":
                 files = touched(part["name"], part["input"], entry.get("cwd", self.folder))
-                self.calls[text(part["id"])] = Call(part["name"], turn, files)
+                limit = part["input"].get("limit")
+                self.calls[text(part["id"])] = Call(part["name"], turn, files, limit)
         if usage := message.get("usage"):
             first_line = self._usage.id if self._usage else text(entry["uuid"])
             self._usage = Usage(first_line, _tokens(usage))
@@ -123,7 +130,11 @@ class ClaudeCode:
             if not failed or output.startswith("Exit code"):  # otherwise it never ran
                 yield from call.touched.events(output, not failed, call.turn)
         elif not failed:
-            yield from (Read(path, _lines(detail), call.turn) for path, _ in call.touched.reads)
+            for path, _ in call.touched.reads:
+                lines = (
+                    _lines(detail) if isinstance(detail, dict) else _numbered(output, call.limit)
+                )
+                yield Read(path, lines, call.turn)
             yield from (Write(path, call.turn) for path in call.touched.writes)
 
 
@@ -152,9 +163,16 @@ def _attached(attachment: Entry) -> Iterator[Read]:
             yield Read(shell.locate(attachment["filename"], ""), lines, None)
 
 
-def _lines(detail: Entry | str | None) -> Lines:
-    if not isinstance(detail, dict):
+def _numbered(output: str, limit: object) -> Lines:
+    """A subagent's log has only the text. A read that stopped short of every cap met the end."""
+    if not (numbers := _LINE_NUMBER.findall(output)):
         return UNPROVEN
+    most = limit if isinstance(limit, int) else _DEFAULT_LINES
+    ended = len(numbers) < most and len(output) < _UNDER_TOKEN_CAP
+    return int(numbers[0]), END if ended else int(numbers[-1])
+
+
+def _lines(detail: Entry) -> Lines:
     if detail.get("type") != "text":  # an image, a notebook, or text that is in view already
         return WHOLE
     file = detail["file"]

@@ -7,7 +7,7 @@ holds through a resume or a fork, and that log is also where the agent records e
 import json
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -67,9 +67,9 @@ def answer(request: Request, rules: Sequence[str], protect: Sequence[str]) -> En
     warnings = [f"The rule file {file} does not exist." for file in named if file not in files]
     try:
         fates = _fates(request, files)
-    except (OSError, ValueError):
+    except OSError as error:
         fates = {}
-        warnings.append(f"{request.log} cannot be read, so {targets[0]} is not protected.")
+        warnings.append(f"{error.filename} cannot be read, so {targets[0]} is not protected.")
     reply: Entry = {"systemMessage": BLOCK_PREFIX + " ".join(warnings)} if warnings else {}
     if owed := {file: was for file, was in fates.items() if was in ("partly", "unseen")}:
         reply["hookSpecificOutput"] = {
@@ -82,7 +82,7 @@ def answer(request: Request, rules: Sequence[str], protect: Sequence[str]) -> En
 
 def is_protected(path: str, patterns: Sequence[str], project: Path) -> bool:
     """A pattern names a file or a folder above it, by its own path or through a link."""
-    views = ((Path(path), project), (Path(os.path.realpath(path)), Path(os.path.realpath(project))))
+    views = ((Path(path), project), (Path(_real(path)), Path(_real(project))))
     for file, root in views:
         inside = file.relative_to(root) if file.is_relative_to(root) else None
         for pattern in (locate(each, "") for each in patterns or ["."]):
@@ -94,7 +94,14 @@ def is_protected(path: str, patterns: Sequence[str], project: Path) -> bool:
     return False
 
 
-def _reason(target: str, owed: dict[Path, Fate]) -> str:
+def _real(path: str | Path) -> str:
+    try:
+        return os.path.realpath(path)
+    except ValueError:  # a model may name a path that no system allows
+        return str(path)
+
+
+def _reason(target: str, owed: Mapping[Path, Fate]) -> str:
     names = ", ".join(f"{f} (read only in part)" if owed[f] == "partly" else str(f) for f in owed)
     return (
         f"{BLOCK_PREFIX}{target} was not changed. This conversation was compacted, and the summary "
@@ -104,14 +111,15 @@ def _reason(target: str, owed: dict[Path, Fate]) -> str:
 
 
 def _fates(request: Request, files: list[Path]) -> dict[Path, Fate]:
-    real = {file: os.path.realpath(file) for file in files}
+    real = {file: _real(file) for file in files}
     reads, turn = _caught_up(request, {Path(name).name for pair in real.items() for name in pair})
     if reads is None:
         return {}
-    return {
-        file: fate([read for read in reads if os.path.realpath(read.path) == real[file]], turn)
-        for file in files
-    }
+    fates = {}
+    for file in files:
+        own = [read for read in reads if _real(read.path) == real[file]]
+        fates[file] = fate(own, turn, len(file.read_bytes().splitlines()))
+    return fates
 
 
 def _caught_up(request: Request, names: set[str]) -> _Since:

@@ -3,6 +3,7 @@
 import json
 import os
 import stat
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO
@@ -68,7 +69,7 @@ def _entries(file: BinaryIO) -> Iterator[Entry | None]:
             yield None
             continue
         try:
-            entry = {} if line.isspace() else json.loads(line.decode("utf-8-sig"))
+            entry = {} if line.isspace() else json.loads(line.removeprefix(BOM_UTF8).decode())
         except (ValueError, RecursionError):
             entry = None
         yield entry if isinstance(entry, dict) else None

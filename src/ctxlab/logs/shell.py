@@ -13,7 +13,8 @@ from ctxlab.logs.events import END, UNPROVEN, WHOLE, Lines, Read, Write
 _HEREDOC = re.compile(r"(?<!<)<<-?[ \t]*(['\"]?)([A-Za-z_]\w*)\1")
 # Not shlex: it drops the quotes, and then `grep '>' file` looks like a write.
 _TOKEN = re.compile(
-    r"""\#[^\n]*|(?P<operator>\d?>&[\d-]|(?:\d|&)?>[>|]?|<+|&&|\|\||[;&|()\n])"""
+    r"""\#[^\n]*|\[\[ .*? \]\]|\(\(.*?\)\)"""  # in these, > is no redirection
+    r"""|(?P<operator>\d?>&[\d-]|(?:\d|&)?>[>|]?|<+|&&|\|\||[;&|()\n])"""
     r"""|(?P<word>(?:'[^']*+'|"(?:\\.|[^"\\])*+"|\\.|[^\s;&|()<>'"\\])++)""",
     re.DOTALL,
 )
@@ -102,6 +103,7 @@ def _pipelines(command: str) -> list[list[_Stage]]:
             pipelines[-1].append(_Stage([], []))
         else:
             pipelines.append([_Stage([], [])])
+            redirect = ""
     return pipelines
 
 

@@ -1,0 +1,29 @@
+import pytest
+
+from ctxlab.cli.main import main
+from ctxlab.store.query import answer
+from ctxlab.store.store import Store
+
+
+@pytest.fixture
+def audit(tmp_path, capsys):
+    """Runs `ctxlab audit` on paths or on logs to be saved, and returns what it printed."""
+
+    def run(*logs, rules=("RULES.md",)):
+        paths = [log.save(tmp_path / "logs") if hasattr(log, "save") else log for log in logs]
+        options = [f"--data={tmp_path / 'store'}", *(f"--rule={rule}" for rule in rules)]
+        with pytest.raises(SystemExit) as ended:
+            main(["audit", *map(str, paths), *options])
+        printed = capsys.readouterr()
+        return ended.value.code, printed.out + printed.err
+
+    return run
+
+
+@pytest.fixture
+def sql(tmp_path):
+    def rows(query):
+        with answer(Store(tmp_path / "store"), query) as result:
+            return result.fetchall()
+
+    return rows
