@@ -1,20 +1,31 @@
 """Where a run's cells are sent from: this process, or a Dask cluster."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
+from importlib.util import find_spec
 
+from ctxlab.errors import InputError
 from ctxlab.execution.run import Clearance, Run
 from ctxlab.execution.wave import Cell
 from ctxlab.progress import bar
 from ctxlab.tasks.cells import send_cells
 
-Send = Callable[[list[Cell]], Awaitable[None]]
-
 
 @asynccontextmanager
 async def sender(
     run: Run, clearances: dict[str, Clearance], dask: str | None
-) -> AsyncIterator[Send]:
-    run.mark("running")
-    with bar("Cells", run.due) as run.advance:
-        yield lambda cells: send_cells(run, clearances[cells[0].reader], cells)
+) -> AsyncIterator[Callable[[list[Cell]], Awaitable[None]]]:
+    async def here(cells: list[Cell]) -> None:
+        await send_cells(run, clearances[cells[0].reader], cells)
+
+    async with AsyncExitStack() as stack:
+        cluster = None
+        if dask:
+            if not find_spec("prefect_dask"):
+                raise InputError("--dask needs one more package. Run: pip install prefect-dask")
+            from ctxlab.flows.cluster import connect
+
+            cluster = await stack.enter_async_context(connect(run, clearances, dask))
+        run.mark("running")
+        with bar("Cells", run.due) as run.advance:
+            yield cluster.send if cluster else here

@@ -46,7 +46,8 @@ async def _carry_out(
     patience = seconds(wait)
     async with opening as run:
         await announce(run)
-        if run.due and (clearances := await pass_gates(run, patience)):
+        if run.due:
+            clearances = await pass_gates(run, patience)  # or the run ends here, refused
             async with sender(run, clearances, dask) as send:
                 for cells in stages(run, store):
                     await send(cells)

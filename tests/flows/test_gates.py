@@ -12,13 +12,19 @@ def in_system(change):
 
 
 def other_conversation(messages):
-    return [*messages[:-1], {"role": "user", "content": "Somebody else's question."}]
+    return [*messages[:-1], {"role": "user", "content": messages[-1]["content"].upper()}]
 
 
 BREAKS = {
     "missing": {"tamper": lambda messages: messages[1:]},
     "duplicated": {"tamper": in_system(lambda text: text + text)},
-    "altered": {"tamper": in_system(lambda text: text.replace("\n", " \n"))},
+    "altered": {
+        "tamper": in_system(
+            lambda text: (
+                text.replace("marker: ", "marker:").replace(" has ", " had ").replace("\n\n", "\n")
+            )
+        )
+    },
     "unobserved": {"silent": True},
     "wrong_model": {"answers_as": "another"},
     "wrong_conversation": {"tamper": other_conversation},

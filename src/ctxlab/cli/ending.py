@@ -38,4 +38,6 @@ def unfinished(report: "Report", store: "Store") -> str:
         ).fetchall()
     lines = [f"\nCells with no result: {wave.due:,}. {wave.detail or ''}".rstrip()]
     lines += [f"  {count} {status}, such as {cell}: {why}" for count, status, why, cell in causes]
-    return "\n".join([*lines, f"To send only those, run: {store.command(f'rerun {wave.id}')}"])
+    if wave.plan_digest:  # an import has no plan to run again
+        lines.append(f"To send only those, run: {store.command(f'rerun {wave.id}')}")
+    return "\n".join(lines)

@@ -3,18 +3,22 @@
 import os
 import sys
 from collections.abc import Sequence
-
-import typer
+from typing import TYPE_CHECKING
 
 from ctxlab import plugins
 from ctxlab.errors import CtxlabError
+
+if TYPE_CHECKING:
+    import typer
 
 COMMANDS = "ctxlab.cli.commands"
 FIRST = ("demo", "init", "check", "plan", "run", "rerun", "waves", "report", "show", "sql")
 
 
-def application(only: str | None = None) -> typer.Typer:
+def application(only: str | None = None) -> "typer.Typer":
     """With `only`, no other command is imported."""
+    import typer
+
     app = typer.Typer(
         add_completion=False,
         no_args_is_help=True,
@@ -33,6 +37,11 @@ def application(only: str | None = None) -> typer.Typer:
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     try:
+        if list(arguments[:1]) == ["guard"]:  # a hook has no time to import typer
+            from ctxlab.cli.hook import ran_guard
+
+            if ran_guard(arguments[1:]):
+                return
         application(next(iter(arguments), None))(arguments, prog_name="ctxlab")
     except CtxlabError as error:
         from ctxlab.reporting.plain import printable

@@ -1,4 +1,4 @@
-"""One attempt at one cell: send, prove, grade, record."""
+"""One attempt at one cell: send and prove, then grade and record."""
 
 import asyncio
 from dataclasses import dataclass, field
@@ -6,6 +6,7 @@ from typing import Any
 
 from ctxlab.execution.dealing import deal
 from ctxlab.execution.log import CallLog
+from ctxlab.execution.recall import Answer
 from ctxlab.execution.run import Clearance, Run
 from ctxlab.execution.wave import Cell
 from ctxlab.experiment.task import Task
@@ -31,26 +32,7 @@ class Attempt:
 
 
 async def attempt_cell(run: Run, clearance: Clearance, cell: Cell, task_run_id: str) -> Attempt:
-    run.demand(clearance, cell.reader)
-    task, reader = run.jobs.tasks[cell.task], run.readers[cell.reader]
-    grader, log = run.graders[task.grader], CallLog(run, cell.reader, cell)
-    stored = run.recall.ungraded.pop(cell.id, None)
-    try:
-        job = run.jobs.cell(cell, grader.schema(task))
-        outcome = stored.outcome if stored else await reader.attempt(job, log)
-    except CallFailedError as failure:
-        run.brake.failed(failure)
-        detail = str(failure)
-        if failure.lasting:
-            detail += f" {reader.fix(failure)} That takes a new wave: a rerun sends the same bytes."
-        attempt, proof = Attempt("undelivered" if failure.breaks else "error", detail), None
-    else:
-        run.brake.delivered()
-        attempt, proof = await _graded(outcome, task, grader), (stored or log).proof
-    row = {name: getattr(attempt, name) for name in Attempt.__slots__}
-    row |= {"proof": proof, "reused": (stored or log).reused, "task_run_id": task_run_id}
-    record(run, cell, row)
-    return attempt
+    return await conclude(run, cell, await ask(run, clearance, cell), task_run_id)
 
 
 async def attempt_batch(
@@ -63,6 +45,39 @@ async def attempt_batch(
 
     await deal(cells, one, run.slots, run.brake, run.dealing)
     return attempts
+
+
+async def ask(run: Run, clearance: Clearance, cell: Cell) -> Answer | CallFailedError:
+    """The half that needs the reader, and none of the user's files."""
+    run.demand(clearance, cell.reader)
+    if stored := run.recall.ungraded.pop(cell.id, None):
+        return stored
+    log = CallLog(run, cell.reader, cell)
+    try:
+        outcome = await run.readers[cell.reader].attempt(run.jobs.cell(cell), log)
+    except CallFailedError as failure:
+        return failure
+    return Answer(outcome, log.proof, log.reused)
+
+
+async def conclude(
+    run: Run, cell: Cell, answer: Answer | CallFailedError, task_run_id: str
+) -> Attempt:
+    row: dict[str, Any] = {"task_run_id": task_run_id}
+    if isinstance(answer, CallFailedError):
+        run.brake.failed(answer)
+        detail = str(answer)
+        if answer.lasting:
+            fix = run.readers[cell.reader].fix(answer)
+            detail += f" {fix} That takes a new wave: a rerun sends the same bytes."
+        attempt = Attempt("undelivered" if answer.breaks else "error", detail)
+    else:
+        run.brake.delivered()
+        task = run.jobs.tasks[cell.task]
+        attempt = await _graded(answer.outcome, task, run.graders[task.grader])
+        row |= {"proof": answer.proof, "reused": answer.reused}
+    record(run, cell, {name: getattr(attempt, name) for name in Attempt.__slots__} | row)
+    return attempt
 
 
 def record(run: Run, cell: Cell, attempt: dict[str, Any]) -> None:

@@ -4,7 +4,8 @@ import asyncio
 from contextlib import suppress
 
 from ctxlab.experiment.file import Caps
-from ctxlab.readers.reader import CallFailedError, Reply
+from ctxlab.readers.reader import CallFailedError
+from ctxlab.store.journal import Row
 
 IN_A_ROW = 10
 
@@ -25,9 +26,9 @@ class Brake:
             await asyncio.wait_for(self._applied.wait(), seconds)
         return self._applied.is_set()
 
-    def spend(self, reply: Reply, cost: float | None) -> None:
-        self._tokens += (reply.input_tokens or 0) + (reply.output_tokens or 0)
-        self._cost += cost or 0
+    def spend(self, call: Row) -> None:
+        self._tokens += (call.get("input_tokens") or 0) + (call.get("output_tokens") or 0)
+        self._cost += call.get("cost") or 0
         if self._caps.tokens and self._tokens >= self._caps.tokens:
             self.halt(f"It reached its cap of {self._caps.tokens:,} tokens.")
         if self._caps.cost and self._cost >= self._caps.cost:

@@ -1,7 +1,6 @@
 """From a frozen plan to the job for a cell or a canary. Pure."""
 
 from dataclasses import replace
-from typing import Any
 
 from ctxlab.bundles.bundle import Bundle
 from ctxlab.delivery.envelope import Block, enveloped
@@ -10,6 +9,7 @@ from ctxlab.execution.wave import Cell
 from ctxlab.experiment.condition import Treatment
 from ctxlab.experiment.plan import Plan
 from ctxlab.experiment.task import Task
+from ctxlab.grading.grader import schema_for
 from ctxlab.readers.reader import Job
 
 ECHO_TOKENS = 20
@@ -26,18 +26,22 @@ class Jobs:
             for digest, bundle in plan.bundles.items()
         }
         self._telltales = {d: telltale(b) for d, b in self._blocks.items() if b.bundle.render}
+        # A copy that shared its original's seeds would give the same replies, and show no noise.
+        copies = enumerate((arm.name for arm in plan.design.arms if arm.copy_of), start=1)
+        self._later_seeds = {name: number * plan.design.repeats for number, name in copies}
 
-    def cell(self, cell: Cell, schema: dict[str, Any] | None) -> Job:
+    def cell(self, cell: Cell) -> Job:
+        task = self.tasks[cell.task]
         condition, settings = self._plan.conditions[cell.condition], self._plan.settings
         return Job(
-            self.tasks[cell.task],
+            task,
             self._blocks[condition.bundles[cell.task]],
             settings.instructions,
             settings.placement,
             condition.treatment,
             self._other_arms(cell.task, condition.bundles[cell.task]),
-            schema,
-            cell.repeat,
+            schema_for(task),
+            cell.repeat + self._later_seeds.get(cell.condition, 0),
         )
 
     def marker_canaries(self) -> tuple[Job, Job]:

@@ -39,7 +39,7 @@ class CallLog:
         if reply := call.reply:
             row |= {name: getattr(reply, name) for name in _TOKENS}
             row |= {"reply": reply.text, "finish": reply.finish, "cost": self._cost(row)}
-            self._run.brake.spend(reply, row["cost"])
+            self._run.brake.spend(row)
         if receipt := call.receipt:
             row |= {
                 "delivered": receipt.passed,

@@ -13,15 +13,17 @@ from ctxlab.store.waves import RERUN_TAKES, rows
 _VALID = "delivered AND kind <> 'canary'"
 
 
-class Ungraded(NamedTuple):
+class Answer(NamedTuple):
+    """A delivered attempt, not yet graded."""
+
     outcome: Outcome
-    proof: str
+    proof: str | None
     reused: bool
 
 
 @dataclass
 class Recall:
-    ungraded: dict[str, Ungraded] = field(default_factory=dict)
+    ungraded: dict[str, Answer] = field(default_factory=dict)
     """What was delivered and answered before its grader crashed, by cell."""
     own: dict[tuple[str, str], Mapping[str, Any]] = field(default_factory=dict)
     """Calls of this wave whose cell was left unfinished, by cell and request digest."""
@@ -48,7 +50,7 @@ def unfinished_calls(db: DuckDBPyConnection, wave_id: str) -> Recall:
         [wave_id],
     ).fetchall()
     ungraded = {
-        cell: Ungraded(Outcome(reply, facts=json.loads(facts)), proof, reused)
+        cell: Answer(Outcome(reply, facts=json.loads(facts)), proof, reused)
         for cell, reply, facts, proof, reused in crashed
     }
     return Recall(ungraded, {(call["cell_id"], call["request_digest"]): call for call in found})

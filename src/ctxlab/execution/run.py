@@ -2,13 +2,14 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import cached_property
 
 from ctxlab.delivery.envelope import fresh_marker
 from ctxlab.execution.brake import Brake
 from ctxlab.execution.jobs import Jobs
 from ctxlab.execution.recall import Recall
 from ctxlab.execution.wave import Work
-from ctxlab.grading.grader import load_grader
+from ctxlab.grading.grader import Grader, load_grader
 from ctxlab.readers.reader import Sandboxed
 from ctxlab.records import Frozen
 from ctxlab.store.journal import Writer
@@ -35,14 +36,18 @@ class Run:
         """Cells that would still need a `rerun`."""
         self.advance: Callable[[int], None] = lambda cells: None
         """Moves the progress bar."""
-        folder, concurrency = self.plan.source.parent, self.plan.settings.concurrency
+        concurrency = self.plan.settings.concurrency
         self.slots = asyncio.Semaphore(concurrency)
         self.dealing = asyncio.Lock()
-        self.graders = {name: load_grader(name, folder) for name in self.plan.graders}
         self.readers = {name: spec.open(concurrency) for name, spec in self.plan.readers.items()}
         for name, pin in work.pins.items():
             self.readers[name].pin = pin
         self._locked = {name for name, it in self.readers.items() if isinstance(it, Sandboxed)}
+
+    @cached_property
+    def graders(self) -> dict[str, Grader]:
+        """Loaded only where grading is done, since a user's function is a file of theirs."""
+        return {name: load_grader(name, self.plan.source.parent) for name in self.plan.graders}
 
     def gates_for(self, reader: str) -> tuple[str, ...]:
         """An agent is not started, even for a canary, until its lock has held."""

@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
+from ctxlab.errors import RefusedError
 from ctxlab.execution.interrupts import interruptible
 from ctxlab.execution.recall import Recall, reusable_calls, unfinished_calls
 from ctxlab.execution.run import Run
@@ -51,8 +52,11 @@ async def no_wave(store: Store, plan: Plan) -> AsyncIterator[Run]:
 @asynccontextmanager
 async def _live(run: Run) -> AsyncIterator[Run]:
     try:
+        _ = run.graders  # one that has gone missing should stop the run before any call
         with daemon.in_use(), interruptible(run.brake):
             yield run
+    except RefusedError as refusal:
+        run.refusal = str(refusal)
     except JournalError as error:
         run.brake.halt(str(error))
     except BaseException as error:

@@ -166,6 +166,10 @@ def _readers(
                 raise InputError(f'a cap on cost needs "prices" for reader "{name}". Add them.')
             for treatment in distinct:
                 spec.check(treatment)
-            room = max(spec.room(task, t) for t in distinct for task in tasks)
+            room = max(
+                spec.room(task, t) + (spec.copies(task, t) - 1) * longest_bundle
+                for t in distinct
+                for task in tasks
+            )
             frozen[name] = spec.frozen(experiment.path.parent, keys.seed, fixed + room)
     return frozen

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -46,6 +47,11 @@ class Grader:
     """It may block, so it runs in a thread."""
 
 
+def schema_for(task: Task) -> dict[str, Any] | None:
+    """A user's function has none, so this needs no file."""
+    return None if ":" in task.grader else _built_in(task.grader).schema(task)
+
+
 def load_grader(name: str, folder: Path) -> Grader:
     """A built-in grader, or a user's `module:function` looked for beside the experiment."""
     if ":" in name:
@@ -54,5 +60,10 @@ def load_grader(name: str, folder: Path) -> Grader:
         return load_custom(name, folder)
     if "." in name:
         raise InputError(f'grader "{name}" names no function. Write it as module:function.')
+    return _built_in(name)
+
+
+@cache
+def _built_in(name: str) -> Grader:
     grader: Grader = plugins.load("ctxlab.grading.graders", name.lower(), "grader").GRADER
     return grader

@@ -75,6 +75,11 @@ class ReaderSpec(Frozen):
     def room(self, task: Task, treatment: Treatment) -> int:
         return driver_for(treatment).room(task, treatment, self.max_tokens)
 
+    def copies(self, task: Task, treatment: Treatment) -> int:
+        """How many times the bundle may stand in one prompt."""
+        copies = getattr(driver_for(treatment), "copies", None)
+        return copies(task, treatment) if copies else 1
+
     def counter(self, folder: Path) -> TokenCounter:
         return ESTIMATE
 

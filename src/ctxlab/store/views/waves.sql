@@ -8,7 +8,7 @@ SELECT
     s.flow_run_id, -- The latest Prefect flow run. `gates` has the earlier ones.
     make_timestamp((w.written * 1e6)::BIGINT) AS started_at, -- In UTC.
     s.detail, -- Why the wave was refused or halted.
-    w.plan -- The frozen plan, as JSON.
+    if(w.plan IS NULL, NULL, json_merge_patch(w.plan, '{"source": null}')::VARCHAR) AS plan -- The frozen plan, as JSON. Null for an import.
 FROM raw.waves w
 LEFT JOIN (
     SELECT
