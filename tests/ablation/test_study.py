@@ -108,6 +108,13 @@ def test_what_the_search_saw_counts_for_nothing_if_fresh_calls_do_not_bear_it_ou
     )
 
 
+def test_confirming_calls_carry_bytes_that_the_search_never_sent(subject):
+    _, items, waves = study(subject, lambda task, has: has(1) if task < 10 else not has(40))
+    *searched, confirming, _ = waves.plans
+    assert verdicts(items) == {"s1": "helped", "s40": "harmed"}
+    assert not any(confirming.bundles.keys() & plan.bundles.keys() for plan in searched)
+
+
 def test_every_wave_decodes_with_its_own_seed(subject):
     _, _, waves = study(subject, lambda task, has: has(1))
     seeds = [plan.readers["r"].options["seed"] for plan in waves.plans]

@@ -24,7 +24,8 @@ def rungs_from_replies(subject: Subject, cells: pd.DataFrame) -> dict[str, Rung]
     telltales = cache(_telltales)
     rungs: dict[str, Rung] = dict.fromkeys(subject.items, "present")
     for row in rows:
-        task, parts = subject.tasks[row["task"]], subject.surgeries[row["task"]].parts
+        task = subject.tasks[row["task"]]
+        parts = tuple(part for part in subject.surgeries[task.id].parts if part.id)
         known = f"{subject.plan.settings.instructions} {task.prompt} {unaided.get(task.id, '')}"
         owners = telltales(parts)
         for phrase in (set(_phrases(row["reply"])) - set(_phrases(known))) & owners.keys():

@@ -10,7 +10,7 @@ from ctxlab.ablation.findings import Ablation, Confirmation, ItemFinding, Propos
 from ctxlab.ablation.rungs import rungs_from_replies
 from ctxlab.ablation.search import Probes, search
 from ctxlab.ablation.subject import Subject, Subsets
-from ctxlab.ablation.suspects import Suspect, contrast, find_suspects, worth_keeping
+from ctxlab.ablation.suspects import Suspect, contrasts, find_suspects, worth_keeping
 from ctxlab.ablation.trace import Kept, Trace
 from ctxlab.analysis.findings import analyse
 from ctxlab.analysis.results import Comparison
@@ -43,7 +43,9 @@ def ablate(subject: Subject, run: RunWave) -> Ablation:
     fewest = FEWEST_UNITS // 2 if noisy or unexplained else FEWEST_UNITS
     chosen = [item for item, found in suspects.items() if _lead(subject, found) >= fewest]
     repeats = NOISY_REPEATS if noisy else 1
-    confirmed = _confirm(waves, chosen, suspects, repeats) if chosen else {}
+    needed = _kept(subject, suspects, {}) | suspects.keys()
+    arms = contrasts(chosen, traces, [item for item in subject.items if item not in needed])
+    confirmed = _confirm(waves, dict(zip(chosen, arms, strict=True)), repeats) if chosen else {}
     kept = _kept(subject, suspects, confirmed) if differing else subject.whole
     rungs = rungs_from_replies(subject, first)
     return Ablation(
@@ -122,14 +124,13 @@ def _lead(subject: Subject, found: Suspect) -> int:
 
 
 def _confirm(
-    waves: _Waves, items: Sequence[str], suspects: Mapping[str, Suspect], repeats: int
+    waves: _Waves, items: Mapping[str, tuple[Kept, Kept]], repeats: int
 ) -> dict[str, Confirmation]:
     """Items that are tested against the same bundle share its arm."""
     names: dict[Kept, str] = {}
     copies: dict[Kept, str] = {}
     removal, restoration = [], []
-    for item in items:
-        without, with_it = contrast(item, suspects, waves.subject.whole)
+    for item, (without, with_it) in items.items():
         removed = names.setdefault(without, f"without {item}")
         removal.append((removed, names.setdefault(with_it, f"with {item}")))
         restoration.append((removed, copies.setdefault(with_it, f"restored {item}")))

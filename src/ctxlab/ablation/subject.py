@@ -37,7 +37,7 @@ class Subject:
         """The bundle, if all tasks get the same one."""
         self.items: dict[str, list[Part]] = {}
         """Each id's part in every bundle that holds it."""
-        for part in (part for surgery in cut.values() for part in surgery.parts):
+        for part in (part for surgery in cut.values() for part in surgery.parts if part.id):
             self.items.setdefault(part.id, []).append(part)
         self.whole: Kept = frozenset(self.items)
         self._check()

@@ -1,13 +1,14 @@
 """What the search saw of each item, over all tasks. None of it is a verdict."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from ctxlab.ablation.trace import Effect, Kept, Trace
 
 Direction = Literal["helps", "harms", "mixed"]
+_SPARES_TRIED = 16
 
 
 @dataclass(frozen=True)
@@ -45,11 +46,26 @@ def worth_keeping(suspects: Mapping[str, Suspect]) -> Kept:
     return frozenset(item for item, found in suspects.items() if found.direction != "harms")
 
 
-def contrast(item: str, suspects: Mapping[str, Suspect], whole: Kept) -> tuple[Kept, Kept]:
-    """The bundle without the item and with it, in which its effect has room to show.
+def contrasts(
+    items: Sequence[str], traces: Mapping[str, Trace], idle: Sequence[str]
+) -> list[tuple[Kept, Kept]]:
+    """For each item, a bundle without it and with it, in which its effect has room to show.
 
-    That is the whole, less what harms and whatever stands in for the item.
+    That is the whole, less what harms and whatever stands in for the item. One `idle` item goes
+    too, if that makes the bytes new: at temperature 0, a fluke of the search would come again.
     """
-    found, harmful = suspects[item], suspects.keys() - worth_keeping(suspects)
-    rest = ((whole - harmful) | found.needs) - found.unless
-    return rest - {item}, rest | {item}
+    suspects = find_suspects(traces)
+    whole = frozenset[str]().union(*(trace.whole for trace in traces.values()))
+    clean = whole - (suspects.keys() - worth_keeping(suspects))
+    rests = [(clean | suspects[item].needs) - suspects[item].unless for item in items]
+
+    def less(spare: Kept) -> list[tuple[Kept, Kept]]:
+        pairs = zip(items, rests, strict=True)
+        return [(rest - spare - {item}, (rest - spare) | {item}) for item, rest in pairs]
+
+    def repeated(pairs: list[tuple[Kept, Kept]]) -> int:
+        arms = {kept for pair in pairs for kept in pair}
+        return sum(kept & each.whole in each.scores for kept in arms for each in traces.values())
+
+    spares = [frozenset[str](), *(frozenset({item}) for item in idle[::-1][:_SPARES_TRIED])]
+    return min(map(less, spares), key=repeated)

@@ -29,28 +29,32 @@ class Surgery:
 
     @cached_property
     def ids(self) -> tuple[str, ...]:
-        return tuple(part.id for part in self.parts)
+        return tuple(part.id for part in self.parts if part.id)
 
     def keep(self, ids: Container[str]) -> Bundle:
-        return self._joined(part for part in self.parts if part.id in ids)
+        """Text between items that has no id, such as padding, always stays."""
+        return self._joined(part for part in self.parts if part.id in ids or not part.id)
 
     def remove(self, item: str) -> Bundle:
         return self.keep(set(self.ids) - {item})
 
     def restore(self, item: str) -> Bundle:
         """Taken out and put back, which gives the parent's bytes and digest."""
-        at = self.ids.index(item)
+        at = self._place(item)
         rest = [part for part in self.parts if part.id != item]
         return self._joined([*rest[:at], self.parts[at], *rest[at:]])
 
     def replace(self, item: str, text: str) -> Bundle:
         """The new text ends as the old one did, so that it stays apart from the next item."""
-        old = self.parts[self.ids.index(item)].text
+        old = self.parts[self._place(item)].text
         new = Part(id=item, text=text.rstrip() + old[len(old.rstrip()) :])
         return self._joined(new if part.id == item else part for part in self.parts)
 
     def fill(self, item: str, count: Callable[[str], int], seed: int) -> Bundle:
-        return self.replace(item, same_shape(self.parts[self.ids.index(item)].text, count, seed))
+        return self.replace(item, same_shape(self.parts[self._place(item)].text, count, seed))
+
+    def _place(self, item: str) -> int:
+        return [part.id for part in self.parts].index(item)
 
     def _joined(self, parts: Iterable[Part]) -> Bundle:
         bundle = Bundle(
