@@ -1,6 +1,6 @@
 """Time and peak memory of `ctxlab report --html` on 100,000 cells, and how its page then feels.
 
-python benchmarks/report.py [--cells N] [--bundle-bytes N] [--keep DIR]
+python benchmarks/report.py [--cells N] [--bundle-per-task] [--keep DIR]
 
 The store is written as journal rows. The first report also gathers them into DuckDB, which
 `ctxlab run` would have done; the second finds that done.
@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from ctxlab.experiment.design import Arm, Design
@@ -23,22 +24,32 @@ from ctxlab.store.journal import Journal
 from ctxlab.store.store import Store
 
 RATES = {"none": 0.35, "current": 0.6, "packed": 0.62, "short": 0.5}
+BUNDLE_BYTES = 2000
 WAVE = {"wave_id": "20260101-bench0"}
 WORDS = [sha256(str(number))[: 2 + number % 7] for number in range(5000)]
 
 
-def write_store(store: Store, cells: int, bundle_bytes: int) -> None:
-    """Every task has its own bundle in each arm but the first, so little of the text repeats."""
+def write_store(store: Store, cells: int, per_task: bool) -> None:
+    """Each arm but the first has one bundle for all tasks, or one for each task."""
     rng = random.Random(0)
     design = Design(arms=tuple(Arm(name=name) for name in RATES))
+    files = [prose(rng, BUNDLE_BYTES) if arm else "" for arm in range(len(RATES))]
+    plan = {"readers": {"r": {"use": "ollama:m"}}, "tasks": [], "bundles": {}, "assigned": []}
     with store.journal() as journal:
         for number in range(cells // len(RATES)):
             task = {"task": f"task-{number}", "prompt": prose(rng, 150), "expected": "42"}
             journal.append("tasks", WAVE | task | {"control": False})
+            plan["tasks"].append(task)
             for arm, condition in enumerate(RATES):
+                bundle = prose(rng, BUNDLE_BYTES) if arm and per_task else files[arm]
+                plan["bundles"][sha256(bundle)] = bundle
+                plan["assigned"].append([task["task"], sha256(bundle)])
                 place = {"condition": condition, "position": number * len(RATES) + arm}
-                write_cell(journal, rng, task | place, prose(rng, bundle_bytes) if arm else "")
-        journal.append("waves", WAVE | {"name": "bench", "design": design.model_dump_json()})
+                write_cell(journal, rng, task | place, bundle)
+        texts = ({"bundle_digest": key, "text": text} for key, text in plan["bundles"].items())
+        journal.extend("bundles", texts)
+        frozen = {"design": design.model_dump_json(), "plan": json.dumps(plan)}
+        journal.append("waves", WAVE | frozen | {"name": "bench"})
         journal.append("statuses", WAVE | {"status": "completed"})
 
 
@@ -100,14 +111,15 @@ def browse(page: Path, chromium: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cells", type=int, default=100_000)
-    parser.add_argument("--bundle-bytes", type=int, default=2000)
+    parser.add_argument("--bundle-per-task", action="store_true")
     parser.add_argument("--keep", type=Path, help="a new folder for the store and the page")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = given.keep or Path(scratch)
         store, page = Store(folder / "store"), folder / "report.html"
-        write_store(store, given.cells, given.bundle_bytes)
-        print(f"{given.cells:,} cells, bundles of {given.bundle_bytes:,} bytes")
+        with ProcessPoolExecutor(1) as apart:  # a child would inherit this process's peak memory
+            apart.submit(write_store, store, given.cells, given.bundle_per_task).result()
+        print(f"{given.cells:,} cells")
         measure("From the journal", store, page)
         measure("From DuckDB", store, page)
         if chromium := shutil.which("chromium"):

@@ -9,7 +9,8 @@ from ctxlab.store.store import Store
 
 
 def chat(*messages: tuple[str, str]) -> str:
-    return json.dumps({"messages": [{"role": role, "content": text} for role, text in messages]})
+    turns = [{"role": role, "content": text} for role, text in messages]
+    return json.dumps({"model": "tiny:1b", "messages": turns})
 
 
 def write_wave(
@@ -40,7 +41,12 @@ def write_wave(
             calls = cell.pop("calls", ())
             journal.append("cells", cell | {"position": position})
             for turn, call in enumerate(calls, 1):
-                usual = {"kind": "cell", "turn": turn, "proof": "rendered"}
+                usual = {
+                    "reader": cell["reader"],
+                    "kind": "cell",
+                    "turn": turn,
+                    "proof": "rendered",
+                }
                 journal.append("calls", ids | usual | call)
             if cell["status"] != "pending":
                 journal.append("attempts", {"proof": "rendered"} | cell)

@@ -114,3 +114,15 @@ def test_a_second_sitting_at_once_is_turned_away(store, review):
     write_wave(store, waiting(1), settings=RUBRIC)
     with store.hold("w1-review"):
         assert review("1").startswith("exit 2: Somebody is reviewing wave w1")
+
+
+def test_a_wave_that_ran_is_reviewed_against_the_rubric_it_was_frozen_with(lab, monkeypatch):
+    lab.experiment(count=2, grader="review", rubric="1 if it gives a code.")
+    assert "ctxlab review" in lab.run().err
+    lab.experiment(count=2, grader="review", rubric="Give everything 0.")
+    monkeypatch.setattr("sys.stdin", io.StringIO("1\n" * 4))
+    printed = lab.ctxlab("review", expect=0).out
+    assert printed.count("1 if it gives a code.") == 4
+    assert "item-1 has" not in printed, "the bundle gives the condition away"
+    assert lab.sql("SELECT DISTINCT status, score, proof FROM cells") == [("graded", 1, "rendered")]
+    assert "Scoring 4 cells with the condition hidden" in lab.ctxlab("report", expect=0).out

@@ -1,11 +1,10 @@
 """The page, in a real browser that has no network."""
 
-import shutil
 from dataclasses import replace
 
 import pytest
 from journals import chat, write_wave
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from ctxlab.errors import InputError
 from ctxlab.reporting import page_cells
@@ -21,24 +20,16 @@ expect.set_options(timeout=30_000)
 HOSTILE = "</script><script>window.ran=1</script><!--<img src=x onerror='window.ran=1'>{{7*7}}\""
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("Chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
-
-
 @pytest.fixture
 def store(tmp_path):
     return Store(tmp_path / "store")
 
 
 @pytest.fixture
-def opened(browser, store, tmp_path):
+def opened(chromium, store, tmp_path):
     """Opens the store's page. Any error, blocked content or second request fails the test."""
     file, trouble = tmp_path / "report.html", []
-    context = browser.new_context(offline=True)
+    context = chromium.new_context(offline=True)
 
     def open_page(**changes):
         with store.read() as db:
@@ -80,8 +71,9 @@ def test_readers_stand_side_by_side_with_their_own_verdicts(store, opened):
     small, large = page.locator(".reader").all()
     expect(small).to_contain_text("notes helped, compared with none: +100.0 points")
     expect(large).to_contain_text("notes harmed, compared with none: −100.0 points")
+    expect(small).to_contain_text("Model tiny:1b")
     assert small.bounding_box()["y"] == large.bounding_box()["y"]
-    zero = page.locator("#forest text", has_text="0").get_by_text("0", exact=True).bounding_box()
+    zero = page.locator("#forest").get_by_text("0", exact=True).bounding_box()
     helped, harmed = (dot.bounding_box() for dot in page.locator("#forest circle").all())
     assert harmed["x"] < zero["x"] < helped["x"]
     assert boxes(page).all_inner_texts()[:4] == ["0%", "100%", "100%", "0%"]
@@ -118,13 +110,13 @@ def test_markup_in_any_text_of_a_users_stays_text(store, opened):
     assert page.evaluate("[window.ran, document.images.length]") == [None, 0]
 
 
-def test_a_script_that_got_into_the_page_would_not_run(store, browser, tmp_path):
+def test_a_script_that_got_into_the_page_would_not_run(store, chromium, tmp_path):
     write_wave(store, paired(1))
     careless = Figure("", "<script>window.ran=1</script>")
     with store.read() as db:
         report = replace(load_report(db), sections=(Section("x", "", None, figures=[careless]),))
         write_html(db, report, tmp_path / "report.html")
-    page = browser.new_context(offline=True).new_page()
+    page = chromium.new_context(offline=True).new_page()
     page.goto((tmp_path / "report.html").as_uri())
     expect(boxes(page)).to_have_count(2)
     assert page.evaluate("window.ran") is None
@@ -157,13 +149,23 @@ def test_a_failed_cell_comes_first_and_is_never_shown_as_zero(store, opened):
 
 
 def test_an_imported_wave_says_that_nothing_proves_delivery(store, opened):
-    spent = {"proof": "none", "calls": [], "input_tokens": 700, "output_tokens": 1}
-    write_wave(store, [cell | spent for cell in paired(3)], plan_digest=None)
+    outside = {"proof": "none", "calls": []}
+    write_wave(store, [cell | outside for cell in paired(3)], plan_digest=None)
     page = opened()
     expect(page.locator("#delivery")).to_contain_text("nothing proves that the context reached")
-    expect(page.locator("#cost")).to_contain_text("2,100")
     boxes(page).first.click()
     expect(page.locator("#detail")).to_contain_text("No request is on record")
+
+
+def test_costs_stand_apart_from_scores(store, opened):
+    spent = {"calls": [], "input_tokens": 701, "cached_tokens": 11, "output_tokens": 13}
+    spent |= {"cost": 0.5, "seconds": 7, "facts": {"tool_calls": 17}}
+    write_wave(store, [cell | spent for cell in paired(2)])
+    page = opened()
+    totals = ["none", "1,402", "22", "26", "1.0000", "14.0", "34"]
+    expect(page.locator("#cost tbody tr").first.locator("td")).to_have_text(totals)
+    expect(page.locator("#scores")).to_contain_text("+100.0")
+    expect(page.locator("#scores")).not_to_contain_text("ratio")
 
 
 def test_a_parent_wave_without_cells_lists_its_steps(store, opened):

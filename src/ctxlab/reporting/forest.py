@@ -35,7 +35,9 @@ def forest(comparisons: Sequence[Comparison], margin: float) -> str | None:
         label = f"{tick * 100:+g}".replace("-", "−") if tick else "0"
         canvas.text(across(tick), bottom + 12, label)
     canvas.line(across(0), _ROW - 4, across(0), bottom, INK)
-    canvas.text((left + right) / 2, bottom + 34, "← worse    difference in points    better →")
+    canvas.text(left, bottom + 34, "← worse", "start")
+    canvas.text((left + right) / 2, bottom + 34, "difference in score, in points")
+    canvas.text(right, bottom + 34, "better →", "end")
     y = _ROW / 2
     for reader, own in readers.items():
         canvas.text(0, y, f"Reader {reader}", "start", INK, _LONGEST_LABEL, font_weight=700)

@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,19 +11,23 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from ctxlab.analysis.results import Comparison, Findings, Omnibus
 from ctxlab.errors import InputError
-from ctxlab.reporting import tables
+from ctxlab.experiment.design import Decision
+from ctxlab.reporting.columns import pair_names
 from ctxlab.reporting.forest import forest
 from ctxlab.reporting.page_cells import page_cells
+from ctxlab.reporting.page_tables import column_kinds, reader_tables
 from ctxlab.reporting.report import Report
-from ctxlab.reporting.sentences import counted, explain, p_value, saving_sentence, sentence
+from ctxlab.reporting.sentences import counted, explain_once, p_value, saving_sentence, sentence
 from ctxlab.store.waves import rows
 
 TEMPLATES = Path(__file__).parent / "templates"
 SCRIPTS = ("dom.js", "detail.js", "grid.js")
 
-_WAVE = """
-SELECT w.parent_wave_id, w.started_at, json_extract(w.plan, '$.readers') AS readers
-FROM waves w WHERE wave_id = ?
+_WAVE = "SELECT parent_wave_id, started_at FROM waves WHERE wave_id = ?"
+# From a request, since the plan holds every bundle and parsing it can take a gigabyte.
+_MODEL = """
+SELECT try(request ->> 'model') AS model
+FROM (SELECT request FROM calls WHERE wave_id = ? AND reader = ? LIMIT 1)
 """
 _GATES = """
 SELECT reader, gate, passed, detail, checked_at,
@@ -45,7 +49,7 @@ def write_html(db: DuckDBPyConnection, report: Report, path: Path) -> None:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    environment.filters["counted"] = counted
+    environment.filters |= {"counted": counted, "column_kinds": column_kinds}
     page = environment.get_template("report.html").generate(_content(db, report))
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -60,12 +64,15 @@ def write_html(db: DuckDBPyConnection, report: Report, path: Path) -> None:
 
 def _content(db: DuckDBPyConnection, report: Report) -> dict[str, Any]:
     wave, findings = report.wave, report.findings
-    about = rows(db, _WAVE, wave.id)[0]
-    models = {name: spec["use"] for name, spec in json.loads(about["readers"] or "{}").items()}
+    models = {
+        each.reader: found["model"]
+        for each in findings.omnibus
+        for found in rows(db, _MODEL, wave.id, each.reader)
+    }
     script = "".join((TEMPLATES / name).read_text(encoding="utf-8") for name in SCRIPTS)
     return {
         "wave": wave,
-        "about": about,
+        "about": rows(db, _WAVE, wave.id)[0],
         "findings": findings,
         "sections": report.sections,
         "steps": rows(db, _STEPS, wave.id),
@@ -81,29 +88,24 @@ def _content(db: DuckDBPyConnection, report: Report) -> dict[str, Any]:
 def _reader(overall: Omnibus, model: str | None, findings: Findings) -> dict[str, Any]:
     arms = [arm for arm in findings.arms if arm.reader == overall.reader]
     found = [each for each in findings.comparisons if each.reader == overall.reader]
-    verdicts = [_verdict(each, findings) for each in found]
-    common = [
-        note
-        for note in (verdicts[0]["warnings"] if len(found) > 1 else ())
-        if all(note in each["warnings"] for each in verdicts)
-    ]
+    decision = findings.decision
     return {
         "name": overall.reader,
         "model": model,
         "proofs": sorted({arm.proof for arm in arms if arm.proof}),
-        "verdicts": verdicts,
-        "common": common,
+        "verdicts": [
+            (c.verdict, sentence(c, decision), saving_sentence(c, decision)) for c in found
+        ],
+        "warnings": list(_warnings(found, decision)),
         "omnibus": p_value(overall.p) if overall.p is not None and len(arms) > 2 else None,
-        "scores": [*tables.outcomes(arms), *tables.differences(found), *tables.influence(found)],
-        "costs": [*tables.spending(arms), *tables.usage_ratios(found)],
+        **reader_tables(arms, found)._asdict(),
     }
 
 
-def _verdict(found: Comparison, findings: Findings) -> dict[str, Any]:
-    decision = findings.decision
-    return {
-        "verdict": found.verdict,
-        "sentence": sentence(found, decision),
-        "saving": saving_sentence(found, decision),
-        "warnings": [(name, explain(name, found, decision)) for name in found.warnings],
-    }
+def _warnings(found: list[Comparison], decision: Decision) -> Iterator[tuple[str, str, str]]:
+    """Each once: its name, the comparisons that it bears on unless that is all, and its words."""
+    for name in dict.fromkeys(name for each in found for name in each.warnings):
+        labelled = zip(pair_names(found).values, found, strict=True)
+        group = {label: each for label, each in labelled if name in each.warnings}
+        scope = ", ".join(group) if len(group) < len(found) else ""
+        yield name, scope, explain_once(name, list(group.values()), decision)

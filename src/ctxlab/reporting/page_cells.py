@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 from duckdb import DuckDBPyConnection
 
-TEXT_BYTES = 48 << 20
+TEXT_BYTES = 32 << 20
 """Before compression. It bounds the file, and the time and memory to write it."""
 CHUNK_BYTES = 512 << 10
 """A click unpacks about this much."""
@@ -18,12 +18,18 @@ END_CALLS = 4
 """A long attempt's requests repeat each other, so only this many are kept at each end."""
 LEFT_OUT = -1
 
+# Lengths are taken first: a window would otherwise hold every request in memory.
 _CALLS = f"""
-SELECT rowid AS call_id, cell_id,
-    least(row_number() OVER (own ORDER BY rowid), row_number() OVER (own ORDER BY rowid DESC))
+SELECT call_id, cell_id,
+    least(row_number() OVER own, count(*) OVER (PARTITION BY cell_id) + 1 - row_number() OVER own)
         <= {END_CALLS} AS kept,
-    300 + coalesce(strlen(reply), 0) + if(kept, coalesce(strlen(request), 0), 0) AS bytes
-FROM raw.calls WHERE wave_id = $1 AND kind <> 'canary' WINDOW own AS (PARTITION BY cell_id)
+    300 + answered + if(kept, sent, 0) AS bytes
+FROM (
+    SELECT rowid AS call_id, cell_id,
+        coalesce(strlen(request), 0) AS sent, coalesce(strlen(reply), 0) AS answered
+    FROM raw.calls WHERE wave_id = $1 AND kind <> 'canary'
+)
+WINDOW own AS (PARTITION BY cell_id ORDER BY call_id)
 """
 _INDEX = f"""
 WITH own AS MATERIALIZED (
@@ -110,7 +116,7 @@ def _pack(db: DuckDBPyConnection, wave_id: str, held: pd.DataFrame) -> list[str]
                 records[chunk].append(record.encode())
     db.unregister("chunks")
     arrays = (b"[" + b",".join(records.pop(chunk)) + b"]" for chunk in sorted(records))
-    return [base64.b64encode(gzip.compress(array, 3, mtime=0)).decode() for array in arrays]
+    return [base64.b64encode(gzip.compress(array, 1, mtime=0)).decode() for array in arrays]
 
 
 def _index(cells: pd.DataFrame, conditions: list[str]) -> dict[str, Any]:

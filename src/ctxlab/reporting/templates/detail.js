@@ -24,10 +24,10 @@ function messages(request) {
   try {
     const body = JSON.parse(request);
     const system = body.system ?? body.instructions;
-    const turns = [...(system ? [{ role: "system", content: system }] : []), ...(body.messages ?? body.input)];
+    const turns = [...(system ? [{ role: "system", content: system }] : []), ...[body.messages ?? body.input].flat()];
     return turns.map((turn) => {
       const parts = [turn.content ?? turn].flat().map((part) => pretty(part.text ?? part));
-      return block(`Sent: ${turn.role ?? turn.type}`, parts.join("\n"));
+      return block(`Sent: ${turn.role ?? turn.type ?? "user"}`, parts.join("\n"));
     });
   } catch {
     return null;
@@ -94,6 +94,7 @@ function offer(select, cells, label, chosen) {
   const options = cells.map((cell) => new Option(`${label(cell)}: ${outcome(cell)}`, cell, false, cell === chosen));
   select.replaceChildren();
   for (const option of options) select.add(option);
+  select.parentElement.hidden = options.length < 2;
 }
 
 async function show(cell) {
