@@ -1,6 +1,6 @@
 """Time and peak memory to analyse and print 100,000 cells, every column filled.
 
-python benchmarks/analysis_speed.py [binary|thirds|continuous]
+python benchmarks/analysis_speed.py [binary|thirds|continuous] [ARMS]
 """
 
 import io
@@ -17,19 +17,19 @@ from ctxlab.experiment.design import Arm, Design
 from ctxlab.records import sha256
 from ctxlab.reporting.terminal import render
 
-TASKS = 25_000
-ARMS = ("none", "current", "packed", "short")
+CELLS = 100_000
 STEPS = {"binary": 1, "thirds": 3, "continuous": 2**40}
 
 
-def wave(steps: int) -> pd.DataFrame:
-    rng, size = np.random.default_rng(0), TASKS * len(ARMS)
-    task = np.repeat(np.arange(TASKS), len(ARMS))
+def wave(steps: int, arms: list[str]) -> pd.DataFrame:
+    tasks = -(-CELLS // len(arms))
+    rng, size = np.random.default_rng(0), tasks * len(arms)
+    task = np.repeat(np.arange(tasks), len(arms))
     digests = [sha256(str(cell)) for cell in range(size)]
     return pd.DataFrame(
         {
             "task": [f"task-{number}" for number in task],
-            "condition": ARMS * TASKS,
+            "condition": arms * tasks,
             "block": task // 500,
             "status": np.where(rng.random(size) < 0.001, "error", "graded"),
             "score": rng.integers(steps + 1, size=size) / steps,
@@ -47,10 +47,11 @@ def wave(steps: int) -> pd.DataFrame:
     )
 
 
-def main(scores: str = "binary") -> None:
-    cells = wave(STEPS[scores])
+def main(scores: str = "binary", arms: str = "4") -> None:
+    names = [f"arm-{number}" for number in range(int(arms))]
+    cells = wave(STEPS[scores], names)
     wall, cpu = time.perf_counter(), time.process_time()
-    findings = analyse(cells, Design(arms=tuple(Arm(name=name) for name in ARMS)))
+    findings = analyse(cells, Design(arms=tuple(Arm(name=name) for name in names)))
     Console(file=io.StringIO()).print(render(findings))
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024  # Linux counts in KiB

@@ -32,7 +32,7 @@ class FakeOllama:
         self.honours_render = self.honours_truncate = True
         self.requests = []
         """The body of every request for inference, canaries included."""
-        self.port = 0
+        self.port, self.more_routes = 0, []
         self._loop = asyncio.new_event_loop()
         self._runner = None
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
@@ -77,6 +77,7 @@ class FakeOllama:
         app.router.add_get("/api/tags", self._tags)
         app.router.add_post("/api/show", self._show)
         app.router.add_post("/api/chat", self._chat)
+        app.add_routes(self.more_routes)
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.01)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", self.port).start()
@@ -104,7 +105,7 @@ class FakeOllama:
         if rendering:
             seen = {} if self.silent else {"rendered_template": prompt}
             return web.json_response({"model": model, "done": False, "_debug_info": seen})
-        room = body["options"]["num_ctx"]
+        room = body.get("options", {}).get("num_ctx", self.window)
         if count_tokens(prompt) > room:
             if self.honours_truncate and body.get("truncate") is False:
                 error = "the input length exceeds the context length"

@@ -112,6 +112,6 @@ def test_fail_on_exits_with_4_for_harm_and_fails_a_refused_wave(lab):
 def test_help_imports_nothing_heavy():
     script = (
         "import sys; from ctxlab.cli.main import application; application()\n"
-        "print([m for m in ('prefect', 'pandas', 'numpy', 'duckdb', 'pydantic') if m in sys.modules])"
+        "print([*{'prefect', 'pandas', 'numpy', 'duckdb', 'pydantic'} & set(sys.modules)])"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"

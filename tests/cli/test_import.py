@@ -67,6 +67,10 @@ def test_uneven_repeats_are_pointed_out(bring):
     assert "more repeats" not in bring(f"{HEAD},repeat\nt,a,1,0\nt,b,1,0\n").err
 
 
+def test_a_condition_spelt_two_ways_is_pointed_out(bring):
+    assert '"notes" and "Notes." count as two' in bring(f"{HEAD}\nt,notes,1\nu,Notes.,1\n").err
+
+
 def test_duplicates_are_named_unless_the_last_is_kept(bring, lab, column):
     text = f"{HEAD}\nt,a,0\nt,b,0\nt,a,1\n"
     ran = bring(text)

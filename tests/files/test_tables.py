@@ -132,3 +132,34 @@ def test_the_rest_of_a_column_settles_an_ambiguous_number():
     assert parse_number("1.234", decimal_mark(["1.234", "0,5"])) == 1234
     assert parse_number("1,234", decimal_mark(["1,234", "0.5"])) == 1234
     assert decimal_mark(["0,5", "0.5"]) is None
+
+
+@pytest.mark.parametrize(
+    ("value", "cause"), [("#N/A", "a spreadsheet error"), ("=A2", "a formula with no result")]
+)
+def test_a_cell_that_would_silently_read_as_empty_is_refused(tmp_path, value, cause):
+    cells = {"A1": "id", "B1": "prompt", "A2": "a", "B2": "Why?"}
+    assert workbook(tmp_path, tasks=cells | {"D2": value}, other={"B2": value}).rows
+    with pytest.raises(InputError, match=f'row 2: "prompt" holds {cause}'):
+        workbook(tmp_path, tasks=cells | {"B2": value})
+
+
+@pytest.mark.parametrize(
+    ("value", "code", "text"),
+    [
+        (0.05, "0%", "5%"),
+        (0.12345, "0.0 %", "12.345%"),
+        (1, "0.00%", "100%"),
+        (7, "000", "007"),
+        (0.126, "0.00", "0.126"),
+        (5, '0"%"', "5"),
+        ("7", "0%", "7"),
+    ],
+)
+def test_percentages_and_leading_zeros_read_as_the_sheet_shows_them(tmp_path, value, code, text):
+    book = openpyxl.Workbook()
+    book.active.append(WANTED)
+    book.active.append(["a", value])
+    book.active["B2"].number_format = book.active["F9"].number_format = code
+    book.save(tmp_path / "t.xlsx")
+    assert read_table(tmp_path / "t.xlsx", WANTED).rows == [{"id": "a", "prompt": text}]

@@ -1,5 +1,6 @@
 import json
 import time
+import uuid
 
 import pytest
 from aiohttp import web
@@ -269,12 +270,14 @@ def test_options_that_cannot_work_are_bad_input(write, scheme, options, message)
 def test_a_rerun_refuses_another_model_and_an_echoed_key_is_kept_nowhere(
     write, server, lab, monkeypatch
 ):
+    key = KEY + uuid.uuid4().hex  # Prefect keeps the records of earlier test runs
+
     async def echoing(body, answer):
         if not is_cell(body):
             return None
         if "Is 0 " in str(body):
-            return web.Response(status=401, text=f"Incorrect API key: {KEY}")
-        return answer | choice("stop", content=f"yes {KEY}")
+            return web.Response(status=401, text=f"Incorrect API key: {key}")
+        return answer | choice("stop", content=f"yes {key}")
 
     def command(*words):
         process = lab.start(*words)
@@ -282,15 +285,15 @@ def test_a_rerun_refuses_another_model_and_an_echoed_key_is_kept_nowhere(
         return process.returncode
 
     printed, server.intercept = [], echoing
-    monkeypatch.setenv("MY_KEY", KEY)
+    monkeypatch.setenv("MY_KEY", key)
     write("openai", {"key_env": "MY_KEY"})
     assert command("run", "experiment.yaml") == 1
     assert lab.statuses() == {"graded": 4, "error": 2}
-    server.model = f"made-for-{KEY}"
+    server.model = f"made-for-{key}"
     assert command("rerun") == 3
     assert "is now made-for-[key]" in printed[-1]
     lab.ctxlab("report", "--html", "report.html")
-    assert KEY not in "".join(printed)
+    assert key not in "".join(printed)
 
     def files(folder):
         return b"".join(path.read_bytes() for path in folder.glob("**/*") if path.is_file())
@@ -307,4 +310,4 @@ def test_a_rerun_refuses_another_model_and_an_echoed_key_is_kept_nowhere(
         time.sleep(0.2)
     for kept in (files(lab.folder), prefect_records()):
         assert b"made-for-[key]" in kept
-        assert KEY.encode() not in kept
+        assert key.encode() not in kept

@@ -4,15 +4,16 @@ import datetime
 import io
 import re
 import zipfile
-import zlib
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from decimal import Decimal
 from pathlib import Path
 
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from ctxlab.errors import InputError
 from ctxlab.files._grid import check_size, find_header
+from ctxlab.files._sheet_xml import SheetXml, as_shown, column_number
 from ctxlab.files.text import MB
 
 MAX_UNPACKED_BYTES = 512 * MB
@@ -23,7 +24,8 @@ _ROW = re.compile(rb"""\sr=["'][A-Za-z]+(\d{1,12})["'][^<>]*(?<!/)>""")
 
 def read_rows(data: bytes, path: Path, wanted: Collection[str]) -> Iterator[tuple[int, list[str]]]:
     """The header and the rows after it, from the one visible sheet that fits `wanted` best."""
-    sheets = _sheets(data, path)
+    with _readable(path):
+        sheets = _sheets(data, path)
     headers = {name: found for name, rows in sheets.items() if (found := find_header(rows, wanted))}
     if not headers:
         return
@@ -35,28 +37,44 @@ def read_rows(data: bytes, path: Path, wanted: Collection[str]) -> Iterator[tupl
             "save the other as its own file."
         )
     start = headers[name].index
-    names = sheets[name][start]
-    for number, row in enumerate(sheets[name][start:], start + 1):
+    rows = sheets[name]
+    names = rows[start]
+    with _readable(path), zipfile.ZipFile(io.BytesIO(data)) as archive:
+        sheet = SheetXml(archive, name)
+    for (number, column), cause in sheet.valueless():
+        if number > start + 1 and (header := "".join(names[column - 1 : column]).strip()):
+            raise InputError(f'{path} row {number}: "{header[:40]}" {cause}')
+    for (number, column), code in sheet.formatted():
+        if start + 1 < number <= len(rows) and column <= len(names):
+            rows[number - 1][column - 1] = as_shown(rows[number - 1][column - 1], code)
+    for number, row in enumerate(rows[start:], start + 1):
         # A cell cannot spill over here as it can in CSV, so one under no header is a side note.
         yield number, [cell for cell, name in zip(row, names, strict=True) if name.strip()]
 
 
-def _sheets(data: bytes, path: Path) -> dict[str, list[list[str]]]:
+@contextmanager
+def _readable(path: Path) -> Iterator[None]:
     try:
-        _check_archive(data, path)
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        return {
-            sheet.name: [
-                [_text(cell) for cell in row]
-                for row in book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
-            ]
-            for sheet in book.sheets_metadata
-            if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
-        }
-    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError):
+        yield
+    except (InputError, KeyboardInterrupt, SystemExit, MemoryError):
+        raise
+    except BaseException:  # zip, XML and calamine share no base, and a Rust panic is no Exception
         raise InputError(
             f"{path} is not an XLSX workbook, or is damaged. Save it again as XLSX or CSV."
         ) from None
+
+
+def _sheets(data: bytes, path: Path) -> dict[str, list[list[str]]]:
+    _check_archive(data, path)
+    book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+    return {
+        sheet.name: [
+            [_text(cell) for cell in row]
+            for row in book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
+        ]
+        for sheet in book.sheets_metadata
+        if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
+    }
 
 
 def _check_archive(data: bytes, path: Path) -> None:
@@ -73,15 +91,8 @@ def _check_archive(data: bytes, path: Path) -> None:
 
 
 def _area(sheet: bytes) -> int:
-    columns = max(map(_column_number, set(_COLUMN.findall(sheet))), default=0)
+    columns = max(map(column_number, set(_COLUMN.findall(sheet))), default=0)
     return columns * max(map(int, _ROW.findall(sheet)), default=0)
-
-
-def _column_number(letters: bytes) -> int:
-    number = 0
-    for letter in letters.upper()[:8]:
-        number = number * 26 + letter - ord("A") + 1
-    return number
 
 
 def _text(cell: object) -> str:

@@ -66,7 +66,7 @@ class Http:
     def __init__(
         self, url: str, timeout: float, headers: Mapping[str, str] | None = None, secret: str = ""
     ) -> None:
-        self.url, self._timeout, self._secret = url, timeout, _spellings(secret)
+        self.url, self._timeout, self._secret = url, timeout, spellings(secret)
         self._headers = {"Content-Type": "application/json", **(headers or {})}
         self._session: aiohttp.ClientSession | None = None
 
@@ -110,7 +110,7 @@ class Http:
             headers=self._headers,
             timeout=aiohttp.ClientTimeout(total=self._timeout, sock_connect=CONNECT_SECONDS),
             cookie_jar=aiohttp.DummyCookieJar(),
-            proxy=_proxy_for(self.url),
+            proxy=proxy_for(self.url),
         )
 
     def _redacted(self, text: str) -> str:
@@ -149,7 +149,7 @@ def key_from(variable: str) -> str:
     return key
 
 
-def _spellings(key: str) -> re.Pattern[str] | None:
+def spellings(key: str) -> re.Pattern[str] | None:
     """A server that echoes the key may escape its punctuation, as JSON or as a URL."""
     if len(key) < SHORTEST_KEY:
         return None
@@ -170,7 +170,7 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
         return None
 
 
-def _proxy_for(url: str) -> str | None:
+def proxy_for(url: str) -> str | None:
     """Looked up once: aiohttp's own `trust_env` does it on every request."""
     parts = urlsplit(url)
     host = parts.hostname or ""

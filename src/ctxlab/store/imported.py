@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from ctxlab.errors import InputError, suggest
 from ctxlab.experiment.design import Arm, Design
+from ctxlab.files.tables import column_key
 from ctxlab.store.journal import Journal, Row
 from ctxlab.store.outside import Result
 
@@ -34,6 +35,14 @@ def uneven_tasks(results: Sequence[Result]) -> int:
     sizes = {(task, reader, size) for (task, reader, _), size in _repeats(results).items()}
     seen = Counter((task, reader) for task, reader, _ in sizes)
     return len({task for (task, _), different in seen.items() if different > 1})
+
+
+def lookalikes(results: Sequence[Result]) -> Iterator[tuple[str, str]]:
+    """Conditions whose names differ only as typing does, and so may be meant as one."""
+    first: dict[str, str] = {}
+    for name in dict.fromkeys(result["condition"] for result in results):
+        if (earlier := first.setdefault(column_key(name).rstrip("."), name)) != name:
+            yield earlier, name
 
 
 def write_wave(

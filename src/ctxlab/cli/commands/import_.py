@@ -63,10 +63,12 @@ def command(
 
 
 def _caveats(outside: "Outside") -> Iterator[str]:
-    from ctxlab.store.imported import uneven_tasks
+    from ctxlab.store.imported import lookalikes, uneven_tasks
 
     if outside.unread:
         yield f"Columns not read: {', '.join(outside.unread)}. To read one, add --map FIELD=COLUMN."
+    for first, second in lookalikes(outside.results):
+        yield f'"{first}" and "{second}" count as two conditions. If they are one, mend the file.'
     if outside.dropped:
         yield f"Duplicate rows left out for a later one: {outside.dropped:,}."
     if unscored := sum(result["score"] is None for result in outside.results):
