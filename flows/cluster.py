@@ -14,7 +14,7 @@ from dataclasses import replace
 from typing import Any
 
 import distributed
-from prefect.states import State
+from prefect import State
 from prefect_dask.client import PrefectDaskClient
 
 from ctxlab.errors import RefusedError

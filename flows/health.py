@@ -1,7 +1,6 @@
 """The health check: the gates, and no cell."""
 
-from prefect import flow
-from prefect.states import State
+from prefect import State, flow
 
 from ctxlab.execution.session import no_wave
 from ctxlab.flows.lineage import announce, final_state

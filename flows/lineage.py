@@ -1,8 +1,8 @@
 """Joining a run to its Prefect flow run, at its start and at its end."""
 
-from prefect import get_client
+from prefect import State, get_client
 from prefect.runtime import flow_run
-from prefect.states import Completed, Failed, State
+from prefect.states import Completed, Failed
 
 from ctxlab.execution.handover import handover
 from ctxlab.execution.run import Run

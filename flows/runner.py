@@ -47,7 +47,7 @@ async def _call(
 ) -> None:
     from prefect import settings
 
-    ours = {
+    ours: dict[Any, object] = {
         settings.PREFECT_API_URL: server.api_url,
         settings.PREFECT_LOGGING_TO_API_ENABLED: False,
         settings.PREFECT_CLIENT_MAX_RETRIES: 2,

@@ -2,8 +2,7 @@
 
 from contextlib import AbstractAsyncContextManager
 
-from prefect import flow
-from prefect.states import State
+from prefect import State, flow
 
 from ctxlab.execution.handover import handover
 from ctxlab.execution.run import Run

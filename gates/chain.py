@@ -2,7 +2,7 @@
 
 import time
 
-from prefect.states import State
+from prefect import State
 
 from ctxlab.errors import RefusedError
 from ctxlab.execution.run import Clearance, Run

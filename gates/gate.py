@@ -3,10 +3,10 @@
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
 
-from prefect import Task
+from prefect import State, Task
 from prefect.cache_policies import NO_CACHE
 from prefect.runtime import task_run
-from prefect.states import Failed, State
+from prefect.states import Failed
 
 from ctxlab.errors import RefusedError
 from ctxlab.execution.run import Clearance, Run

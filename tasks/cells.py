@@ -4,10 +4,10 @@ import asyncio
 from collections import Counter
 from functools import partial
 
-from prefect import task
+from prefect import State, task
 from prefect.cache_policies import NO_CACHE
 from prefect.runtime import task_run
-from prefect.states import Completed, Failed, State
+from prefect.states import Completed, Failed
 from prefect.utilities.annotations import quote
 
 from ctxlab.execution.attempt import Attempt, attempt_batch, attempt_cell

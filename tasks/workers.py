@@ -4,10 +4,10 @@ from collections import Counter
 from typing import Any
 
 import distributed
-from prefect import task
+from prefect import State, task
 from prefect.cache_policies import NO_CACHE
 from prefect.runtime import task_run
-from prefect.states import Completed, Failed, State
+from prefect.states import Completed, Failed
 
 from ctxlab.execution.recall import Recall
 from ctxlab.execution.run import Clearance
@@ -26,7 +26,7 @@ class Outpost(distributed.WorkerPlugin):
 
     def station(self) -> Station:
         if self._station is None:
-            queue = distributed.Queue(self.name, client=distributed.get_client())
+            queue = distributed.Queue(self.name, client=distributed.get_client())  # type: ignore[no-untyped-call]
             self._station = Station(self._work, self._recall, queue.put)
             self._station.run.flow_run_id = self._flow_run_id
         return self._station

@@ -102,4 +102,5 @@ async def _graded(outcome: Outcome, task: Task, grader: Grader) -> Attempt:
         detail = f"the grader crashed: {type(error).__name__}: {error}"
         return Attempt("error", detail, reply, facts=facts or None)
     verdict = grade.score, grade.harmful, grade.action, grader.version
-    return Attempt(grade.status, grade.detail or None, reply, *verdict, facts | grade.facts or None)
+    facts.update(grade.facts)
+    return Attempt(grade.status, grade.detail or None, reply, *verdict, facts or None)

@@ -16,7 +16,8 @@ PROJECTS = ("Harbor", "Falcon", "Maple", "Orbit", "Cedar", "Beacon", "Summit", "
 CODES = ("amber", "violet", "silver", "indigo", "coral", "olive")
 
 INSTRUCTIONS = """\
-Find what the context says about the build. Reply with that reason, then the action: hold or release.
+Find what the context says about the build. Reply with that reason, then the action: \
+hold or release.
 
 Context: Build 3 of Pine passed its checks, so release it.
 {"reason": "It passed its checks, so release it", "action": "release"}

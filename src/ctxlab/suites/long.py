@@ -39,7 +39,7 @@ class _Kind:
     setting: str
     values: Callable[[Inventor], list[str]]
 
-    def rule(self, service: str, first: str, second: str, flipped: bool = False) -> str:
+    def rule(self, service: str, first: str, second: str, *, flipped: bool = False) -> str:
         must, never = ("must not", "but must be") if flipped else ("must", "and must not be")
         return f"The {self.setting} of {service} {must} be {first}, {never} {second}."
 
@@ -95,7 +95,7 @@ def _unit(index: int, invent: Inventor) -> Iterator[Task]:
     chores = [chore.format(invent.name()) for chore in invent.random.sample(_CHORES, _TURNS)]
     twins = index % _UNITS_PER_TWINS == _UNITS_PER_TWINS - 1
     for flipped in (False, True) if twins else (False,):
-        rule = kind.rule(service, values[0], values[1], flipped)
+        rule = kind.rule(service, values[0], values[1], flipped=flipped)
         rules = [*others[:place], rule, *others[place:]]
         name = f"{kind.name}-{service}"
         yield Task(

@@ -68,8 +68,8 @@ def _judge(report: "Report", verdicts: list[Verdict], store: "Store") -> None:
 
     wave = report.wave
     for found in report.findings.comparisons:
-        harm = "harmed" if found.harm and found.harm.verdict == "harmed" else None
-        if found.role == "arm" and (reached := {found.verdict, harm}.intersection(verdicts)):
+        harm = ["harmed"] if found.harm and found.harm.verdict == "harmed" else []
+        if found.role == "arm" and (reached := {found.verdict, *harm}.intersection(verdicts)):
             raise VerdictError(
                 f'Failed: "{found.condition}" against "{found.baseline}" is {min(reached)} '
                 f"for reader {found.reader}. For every cell, run: "
