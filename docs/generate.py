@@ -1,0 +1,84 @@
+"""Write the two reference pages from the code: python docs/generate.py"""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from typer.main import get_command
+
+from ctxlab.cli.main import application
+from ctxlab.store.schema import FORMAT_VERSION, views
+
+HERE = Path(__file__).parent
+MADE = "<!-- Written by docs/generate.py. -->\n"
+
+COMMANDS = """\
+# Commands
+
+Results go to standard output and progress to standard error. Every stop names the command to run \
+next. The store is `--data DIR`, else `$CTXLAB_DATA`, else `./data/ctxlab/`.
+
+| exit status | means |
+|---|---|
+| 0 | done |
+| 1 | done, but cells still need `rerun`; for `reach`, something did not arrive |
+| 2 | bad input or usage |
+| 3 | refused by a gate or by the compiler |
+| 4 | the `--fail-on` verdict was reached |
+
+From Python, `ctxlab.run(path)`, `ctxlab.rerun(wave=None)` and `ctxlab.report(wave=None)` return \
+what `report --json` prints, and `ctxlab.sql(query)` returns a pandas DataFrame. Each also takes \
+`data=`. Bad input and a refusal raise an exception with the command's message; an unfinished wave \
+does not, so check its `status`. Every other Python name is private, apart from the flows that \
+[a deployment](scheduling.md) names.
+"""
+
+SQL = f"""\
+# The store and its SQL views
+
+```sh
+ctxlab sql "SELECT condition, avg(score) AS score, sum(input_tokens) AS tokens FROM cells \
+GROUP BY ALL"
+```
+
+A store is a folder. Waves append to the JSON Lines files in `journal/`, and whichever command \
+next reads the store gathers them into `results.duckdb`. So a query works during a wave, and a \
+notebook that holds the database open stops nothing. A notebook sees what had been gathered when \
+it connected; `ctxlab.sql(query)` is always current. To back up or move a store, copy the folder.
+
+The store's format is {FORMAT_VERSION}. Later versions of ctxlab open it, and keep these views and \
+columns. The tables in the schema `raw` are private. An unknown count is null, never 0.
+
+| `cells.status` | means | score | `rerun` takes it |
+|---|---|---|---|
+| `graded` | delivered, parsed and graded | 0 to 1 | no |
+| `unparsed` | delivered, but the reply did not parse; it is never repaired | 0 | no |
+| `unreviewed` | delivered, and waiting for `ctxlab review` | null | no |
+| `cut_off` | the reply hit the output limit | null | no |
+| `undelivered` | the receipt failed | null | yes |
+| `error` | no reply after the retries, or the grader crashed | null | yes |
+| `pending` | not sent yet | null | yes |
+| `skipped` | no bundle could be built, or the wave stopped early by plan | null | no |
+"""
+
+
+def commands() -> Iterator[str]:
+    yield COMMANDS
+    for name, command in get_command(application()).commands.items():
+        context = command.context_class(command, info_name=f"ctxlab {name}", terminal_width=100)
+        yield f"## {name}\n\n```text\n{command.get_help(context)}\n```\n"
+
+
+def sql() -> Iterator[str]:
+    yield SQL
+    for view in views():
+        rows = "".join(f"| `{name}` | {text} |\n" for name, text in view.columns.items())
+        yield f"## {view.name}\n\n{view.description}\n\n| column | holds |\n|---|---|\n{rows}"
+
+
+def pages() -> dict[Path, str]:
+    return {HERE / f"{page.__name__}.md": MADE + "\n".join(page()) for page in (commands, sql)}
+
+
+if __name__ == "__main__":
+    for path, text in pages().items():
+        path.write_text(text, encoding="utf-8")
