@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import pytest
+from scripted import real_agent
 
 import ctxlab
 from ctxlab.agents import session, tools
@@ -26,9 +27,7 @@ WINDOW = 300_000
 TOO_LONG = f"prompt is too long: {WINDOW} tokens > 200000 maximum"
 
 
-def needs(program):
-    absent = not (shutil.which(program) and shutil.which("bwrap"))
-    return pytest.mark.skipif(absent, reason=f"needs {program} and bubblewrap")
+pytestmark = pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
 
 
 def call(tool, **arguments):
@@ -97,7 +96,7 @@ def drive(spec, model):
         return True
 
     async def run():
-        agent = await session.find(spec)
+        agent = await session.find(spec.model_copy(update={"program": real_agent(spec.agent)}))
         ours = (*tools.installation(CTXLAB), Path(ctxlab.__file__).parent)
         mounts, path = tools.shown((*agent.needs, *ours))
         box = Sandbox("/repo", (Mount(model.project, "/repo", writable=True), *mounts), path=path)
@@ -108,7 +107,6 @@ def drive(spec, model):
     return home
 
 
-@needs("claude")
 def test_claude_code_is_blocked_until_it_reads_again_and_the_audit_says_so(project, audit, sql):
     install = [CTXLAB, "guard", "--rule=RULES.md", "--protect=src", "--settings"]
     (project / ".claude").mkdir()
@@ -146,7 +144,6 @@ def test_claude_code_is_blocked_until_it_reads_again_and_the_audit_says_so(proje
     assert sql("SELECT sum(input_tokens) FROM audits") == [(model.tokens - summary_call,)]
 
 
-@needs("codex")
 def test_the_audit_of_codex_agrees_with_what_its_model_was_sent(project, audit, sql):
     def shell(command):
         return [call("exec_command", cmd=command)]

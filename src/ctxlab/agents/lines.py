@@ -54,6 +54,7 @@ def arrival(text: str, wire: Sequence[str]) -> Arrival:
     numbered = _numbered(text)
     wanted = [line for _, line in numbered]
     status: Status
+    fates: list[Status]
     if whole := copies(wanted, wire) or not wanted:
         status = "duplicated" if whole > 1 else "arrived"
         fates = [status] * len(wanted)

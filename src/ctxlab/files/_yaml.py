@@ -125,6 +125,7 @@ class _Builder:
         node = Node({}, {}, height=1)
         merges = []
         while not isinstance(event := next(self.events), yaml.MappingEndEvent):
+            line = event.start_mark.line + 1
             if not isinstance(event, yaml.ScalarEvent):
                 raise self.error(event, f"a key must be plain text. {_QUOTE}")
             key = event.value
@@ -136,7 +137,7 @@ class _Builder:
                 raise self.error(event, f'the key "{key}" is also on line {first}. Keep one.')
             else:
                 node.value[key] = item.value
-                node.lines[key] = (event.start_mark.line + 1, item.lines)
+                node.lines[key] = (line, item.lines)
         return self.merged(node, merges) if merges else node
 
     def merged(self, node: Node, merges: list[tuple[Any, Node]]) -> Node:

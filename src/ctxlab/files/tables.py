@@ -113,7 +113,8 @@ def _from_document(document: Document) -> Table:
     if isinstance(data, dict) and len(data) == 1:  # such as `tasks:` above the list
         at = list(data)
         data = data[at[0]]
-    if data is not None and not isinstance(data, list):
+    data = [] if data is None else data
+    if not isinstance(data, list):
         raise InputError(f"{document.path} should hold a list, with a mapping for each row.")
 
     def place(index: int) -> str:
@@ -121,7 +122,7 @@ def _from_document(document: Document) -> Table:
         shared = len(data) > 1 and own == document.place(*at, index - 1 if index else 1)
         return f"{own} item {index + 1}" if shared else own
 
-    return _from_records(data or [], place, document.path)
+    return _from_records(data, place, document.path)
 
 
 def _from_records(records: Iterable[Any], place: Callable[[int], str], path: Path) -> Table:

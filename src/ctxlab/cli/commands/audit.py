@@ -11,7 +11,7 @@ from ctxlab.cli.options import Data
 def command(
     logs: Annotated[
         list[Path],
-        typer.Argument(metavar="LOG...", help="Claude Code or Codex logs, or folders of them."),
+        typer.Argument(metavar="log", help="Claude Code or Codex logs, or folders of them."),
     ],
     rule: Annotated[
         list[str] | None,

@@ -19,15 +19,23 @@ if TYPE_CHECKING:
 
 def command(
     pool: Annotated[Path, typer.Argument(help="A YAML or JSON pool, a Markdown file or a folder.")],
-    budget: Annotated[int, typer.Option(min=1, help="The most tokens that the bundle may take.")],
+    budget: Annotated[
+        int, typer.Option(min=1, metavar="N", help="The most tokens that the bundle may take.")
+    ],
     strategy: Annotated[
-        str, typer.Option(help="dump, top_k, weighted, gated, compiler or oracle.")
+        str, typer.Option(metavar="NAME", help="dump, top_k, weighted, gated, compiler or oracle.")
     ] = "compiler",
     task: Annotated[
-        str | None, typer.Option(help="Score the items that have no relevance against this text.")
+        str | None,
+        typer.Option(
+            metavar="TEXT", help="Score the items that have no relevance against this text."
+        ),
     ] = None,
     reader: Annotated[
-        str | None, typer.Option(help="Count with this model's tokenizer: local:REPO_OR_FOLDER.")
+        str | None,
+        typer.Option(
+            metavar="READER", help="Count with this model's tokenizer: local:REPO_OR_FOLDER."
+        ),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:

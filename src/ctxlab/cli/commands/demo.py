@@ -12,7 +12,9 @@ TASKS = 12
 
 
 def command(
-    reader: Annotated[str, typer.Option(help="Such as ollama:llama3.2.")] = READER,
+    reader: Annotated[
+        str, typer.Option(metavar="READER", help="Such as ollama:llama3.2.")
+    ] = READER,
     data: Data = None,
 ) -> None:
     """Run a small built-in wave on a real model. It needs nothing else."""

@@ -34,7 +34,8 @@ def command(
         ),
     ] = None,
     keep: Annotated[
-        Literal["last"] | None, typer.Option(help="Of duplicate rows for a cell, keep the last.")
+        Literal["last"] | None,
+        typer.Option(metavar="last", help="Of duplicate rows for a cell, keep the last."),
     ] = None,
     data: Data = None,
 ) -> None:

@@ -22,19 +22,27 @@ HOPELESS = 8
 def command(
     repo: Annotated[Path, typer.Argument(help="A local git repository.")],
     test: Annotated[
-        str, typer.Option(help="The test command. {tests} stands for a change's test files.")
+        str,
+        typer.Option(
+            metavar="COMMAND", help="The test command. {tests} stands for a change's test files."
+        ),
     ] = "python3 -m pytest -q {tests}",
     setup: Annotated[
-        str, typer.Option(help="Runs first in each workspace, with your network.")
+        str,
+        typer.Option(metavar="COMMAND", help="Runs first in each workspace, with your network."),
     ] = "",
     mount: Annotated[
-        list[Path] | None, typer.Option(help="A folder of tools to show in the lock, read-only.")
+        list[Path] | None,
+        typer.Option(metavar="DIR", help="A folder of tools to show in the lock, read-only."),
     ] = None,
     pull_requests: Annotated[
-        Path | None, typer.Option(help="A table of number, title and body, for the prompts.")
+        Path | None,
+        typer.Option(metavar="FILE", help="A table of number, title and body, for the prompts."),
     ] = None,
-    count: Annotated[int, typer.Option(min=1, help="Stop at this many tasks.")] = 30,
-    out: Annotated[Path, typer.Option(help="The task file to write.")] = Path("tasks.jsonl"),
+    count: Annotated[int, typer.Option(min=1, metavar="N", help="Stop at this many tasks.")] = 30,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The task file to write.")] = Path(
+        "tasks.jsonl"
+    ),
 ) -> None:
     """Make coding tasks from merged changes whose tests fail before and pass after."""
     import asyncio

@@ -21,9 +21,7 @@ def command(
         str,
         typer.Option(metavar="NAME", help="claude-code, codex, opencode or command:PROGRAM."),
     ],
-    folder: Annotated[
-        Path, typer.Argument(metavar="[DIR]", help="Where the agent starts.")
-    ] = Path(),
+    folder: Annotated[Path, typer.Argument(help="Where the agent starts.")] = Path(),
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Show which lines of the context files an agent really sends. Needs no key or network."""

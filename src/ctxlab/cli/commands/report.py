@@ -35,7 +35,11 @@ def command(
     ] = None,
     fail_on: Annotated[
         list[Verdict] | None,
-        typer.Option(help="Exit with 4 on this verdict. An unfinished wave fails too."),
+        typer.Option(
+            metavar="VERDICT",
+            help="Exit with 4 on harmed, helped, no_effect or inconclusive. Repeatable. "
+            "A refused or unfinished wave fails too.",
+        ),
     ] = None,
     data: Data = None,
 ) -> None:

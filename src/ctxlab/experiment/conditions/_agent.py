@@ -37,7 +37,7 @@ class AgentCondition(ConditionSpec):
 
     def arm(self, name: str) -> Arm:
         role = "check" if self.check or self.inner.check else "arm"
-        return Arm(name=name, role=role, preparation=self.preparation)  # type: ignore[arg-type]
+        return Arm(name=name, role=role, preparation=self.preparation)
 
     def treatment(self, sources: Sources) -> Treatment:
         return Treatment(driver=DRIVER, settings={"strategy": self.STRATEGY})

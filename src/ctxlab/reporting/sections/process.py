@@ -60,7 +60,7 @@ def build(
         title="What the agents did",
         data=[arm.model_dump() for arm in arms],
         sentences=["Figures are means for a cell, and carry no verdict.", *_warnings(arms, found)],
-        tables=[_table(own) for r in readers if (own := [a for a in arms if a.reader == r])],
+        tables=[_table(its) for r in readers if (its := [a for a in arms if a.reader == r])],
     )
 
 
