@@ -1,7 +1,7 @@
 """Opening a run and closing it: however it ends, the wave is left with a true status."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 
 from ctxlab.errors import RefusedError
 from ctxlab.execution.interrupts import interruptible
@@ -9,6 +9,7 @@ from ctxlab.execution.recall import Recall, reusable_calls, unfinished_calls
 from ctxlab.execution.run import Run
 from ctxlab.execution.wave import Work, begin_wave, new_wave_id, resume_wave
 from ctxlab.experiment.plan import Plan
+from ctxlab.progress import say
 from ctxlab.servers import daemon
 from ctxlab.store.journal import JournalError
 from ctxlab.store.store import Store
@@ -63,8 +64,10 @@ async def _live(run: Run) -> AsyncIterator[Run]:
         run.brake.halt(f"It was cut short: {str(error) or type(error).__name__}")
         raise
     finally:
-        with suppress(JournalError):  # the next reader of the store then finds it abandoned
+        try:
             run.mark(*_ending(run))
+        except JournalError as error:  # the store will show the wave as abandoned, with no cause
+            say(f"{error} Make room on that disk.")
         await run.close()
 
 
