@@ -1,0 +1,105 @@
+"""The four jobs, done by following their pages."""
+
+import csv
+import io
+import os
+import re
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import openpyxl
+import pytest
+from fakes import is_cell, question
+from lab import look_up
+from scripted import commit, real_agent
+
+JOBS = Path(__file__).parents[2] / "docs/jobs"
+
+
+class Page:
+    def __init__(self, name, lab):
+        text = (JOBS / f"{name}.md").read_text()
+        files = re.findall(r"```yaml\n# (\S+)\n(.*?)```", text, re.S)
+        script = "".join(re.findall(r"```sh\n(.*?)```", text, re.S))
+        self.commands = [shlex.split(words) for words in re.split(r"(?m)^ctxlab ", script)[1:]]
+        assert len(self.commands) <= 5 and sum(body.count("\n") for _, body in files) <= 15
+        self.lab = lab
+        for file, body in files:
+            lab.write(file, body)
+
+    def next(self, expect=0):
+        return self.lab.ctxlab(*self.commands.pop(0), expect=expect)
+
+
+@pytest.fixture
+def prompts(lab, monkeypatch):
+    """40 questions. v1 answers ten, v3 none, and v2 all of them, in the shorter of its halves."""
+    book = openpyxl.Workbook()
+    for row in [("Question", "Answer")] + [
+        (f"What is the code of item-{n}?", f"code-{n}x") for n in range(40)
+    ]:
+        book.active.append(row)
+    book.save(lab.folder / "questions.xlsx")
+    codes = [f"item-{n} has code-{n}x.\n" for n in range(40)]
+    lab.write("v1.md", "".join(codes[:10]))
+    lab.write("v2.md", f"# Codes\n{''.join(codes)}\n# Manners\n{'Be kind to all. ' * 100}\n")
+    lab.write("v3.md", "Be brief.\n")
+    lab.ollama.answer, lab.ollama.models = look_up, ["llama3.2:latest"]
+    monkeypatch.setenv("OLLAMA_HOST", lab.ollama.url)
+
+
+def test_compare(lab, prompts):
+    page = Page("compare", lab)
+    assert "120 cells" in page.next().out and not lab.ollama.requests
+    page.next()
+    found = lab.ctxlab("report", "--json").json["comparisons"]
+    assert [each["verdict"] for each in found] == ["helped", "harmed", "harmed"]
+    page.next()
+    proposed = (lab.folder / "v2.proposed.md").read_text()
+    assert "# Codes" in proposed and "# Manners" not in proposed
+    page.next()
+    proposal = lab.ctxlab("report", "--json").json["ablation"]["proposal"]
+    assert proposal["comparison"]["costs"]["saving"] == "shown"
+    assert "Manners" in (lab.folder / "report.html").read_text() and not page.commands
+
+
+@pytest.mark.parametrize(("candidate", "status"), [("v2.md", 0), ("v3.md", 4)])
+def test_nightly(lab, prompts, candidate, status):
+    lab.write("v2.md", (lab.folder / candidate).read_text())
+    page = Page("nightly", lab)
+    lab.ollama.fail = lambda body: len(lab.ollama.requests) < 2 and 404
+    assert "Holding at the gate" in page.next().err
+    page.next(expect=status)
+    assert not page.commands
+
+
+def test_rerun(lab):
+    lab.experiment(count=4)
+    lab.ollama.fail = lambda body: is_cell(body) and question(body)[-2] in "01" and 500
+    lab.run(expect=1)
+    page = Page("rerun", lab)
+    assert "/runs/flow-run/" in page.next().out
+    assert "HTTP 500" in page.next().out
+    lab.ollama.fail, lab.ollama.requests = lambda body: None, []
+    page.next()
+    assert len(lab.ollama.cells) == 4
+    rows = list(csv.DictReader(io.StringIO(page.next().out)))
+    assert [(float(row["none"]), float(row["notes"])) for row in rows] == [(0, 1)] * 4
+    assert not page.commands
+
+
+@pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
+def test_agents_md(lab, monkeypatch, tmp_path_factory):
+    tools = [Path(sys.executable).parent, Path(real_agent("codex")).parent]
+    monkeypatch.setenv("PATH", os.pathsep.join([*map(str, tools), os.environ["PATH"]]))
+    monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+    monkeypatch.delenv("CODEX_HOME", raising=False)
+    commit(lab.folder, {"AGENTS.md": "Keep every function short.\n", "app.py": "SIZE = 1\n"})
+    test = "import app\ndef test_size():\n    assert app.SIZE == 2\n"
+    commit(lab.folder, {"app.py": "SIZE = 2\n", "test_app.py": test}, "Double the default size")
+    page = Page("agents-md", lab)
+    assert re.search(r"arrived +AGENTS.md", page.next().out)
+    assert "Wrote 1 task" in page.next().out
+    assert re.search(r"\+15 +helped +0% +\d+", page.next().out) and not page.commands
