@@ -3,6 +3,7 @@
 import asyncio
 import importlib
 import logging
+import queue
 import threading
 from collections.abc import Coroutine, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -54,9 +55,25 @@ async def _call(
     }
     HANDOVER.set(given)
     with settings.temporary_settings(ours), _quiet():
-        state = await flow(**parameters, return_state=True)
-        if state.name not in ("Completed", "Refused", "Incomplete"):
-            await state.result()
+        try:
+            state = await flow(**parameters, return_state=True)
+            if state.name not in ("Completed", "Refused", "Incomplete"):
+                await state.result()
+        except Exception as error:
+            if _is_prefects(error):
+                _drop_events()
+            raise
+
+
+def _drop_events() -> None:
+    """At exit Prefect would try a dead server for seven seconds with each event that it holds."""
+    from prefect.events.worker import EventsWorker
+
+    logging.getLogger("prefect.events.clients").disabled = True  # for the one that is in hand
+    with suppress(queue.Empty, AttributeError):  # it offers no public way
+        held = EventsWorker.instance()._queue
+        while held.get_nowait():
+            held.task_done()
 
 
 def _complete(work: Coroutine[Any, Any, None]) -> None:
@@ -89,6 +106,8 @@ def _quiet() -> Iterator[None]:
     before = {logger: logger.level for logger in map(logging.getLogger, names)}
     for logger in before:
         logger.setLevel(logging.CRITICAL)
+    # It ignores its level, and prints in full each event that it could not send, even at exit.
+    logging.getLogger("prefect._internal.concurrency").disabled = True
     try:
         yield
     finally:

@@ -108,10 +108,11 @@ def test_a_wave_outlives_its_prefect_server(lab, midway, monkeypatch):
         process, release = midway()
         daemon.recorded("prefect").process.end()
         release()
-        out, err = process.communicate()
+        out, err = process.communicate(timeout=240)  # not the ten minutes of Prefect's retries
     finally:
         daemon.stop_all()
     assert process.returncode == 0 and "helped" in out and "Traceback" not in err, err
+    assert "Prefect did not record" in err and "EventsWorker" not in err
     assert lab.statuses() == {"graded": CELLS} and len(lab.ollama.cells) == CELLS
 
 

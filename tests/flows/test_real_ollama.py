@@ -26,7 +26,7 @@ def reader():
     def make(name=base, options=(), **changes):
         if changes:
             client.create(name, from_=base, **changes)
-        options = {"max_tokens": 40, "num_thread": 1, "stop": ["."], **dict(options)}
+        options = {"max_tokens": 40, "num_thread": 1, "stop": [".", " "], **dict(options)}
         return {"real": {"use": f"ollama:{name}", "url": url, "options": options}}
 
     return make

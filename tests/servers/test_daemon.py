@@ -61,6 +61,7 @@ def gone(process):
 
 def command_that(code):
     """Another ctxlab command, which has run the code and is still running."""
+    code += "\nimport signal; signal.signal(signal.SIGINT, signal.SIG_DFL)"  # `&` has it ignored
     script = f"import os, sys, time\nfrom ctxlab.servers import daemon\n{code}\nprint(flush=True)"
     child = subprocess.Popen(
         [sys.executable, "-c", script + "\ntime.sleep(120)"],
