@@ -59,6 +59,8 @@ def test_missing_cells_count_at_their_least_favourable(sign):
     assert missing(12).verdict == "inconclusive"
     # Each extreme is significant by itself, but in opposite directions.
     assert missing(200).p == 1
+    small = np.full(20, sign * 0.02)
+    assert verdict(Paired(small, (small, small))).p < 0.001
 
 
 def test_a_withheld_verdict_keeps_its_figures():
@@ -78,3 +80,9 @@ def test_tasks_to_settle_at_the_extremes():
     assert units_to_settle(np.zeros(2), 0.1, 0.05) == 28
     assert units_to_settle(np.ones(2), 0.1, 0.05) == 6
     assert units_to_settle(np.ones(1), 0.1, 0.05) is None
+
+
+def test_it_asks_for_enough_differing_tasks_for_the_test_at_a_strict_level():
+    needed = units_to_settle(np.ones(2), 0.1, 0.0005)
+    found = [verdict(paired(*[1] * n), alpha=0.0005).verdict for n in (needed - 1, needed)]
+    assert found == ["inconclusive", "helped"]

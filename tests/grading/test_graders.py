@@ -117,13 +117,21 @@ def test_the_reason_is_no_part_of_the_decision():
 def test_a_record_that_does_not_parse_is_never_repaired(reply):
     result = grade("action", reply, "set")
     assert (result.status, result.score, result.action) == ("unparsed", 0, None)
+    assert result.harmful is None and grade("action", reply, "set", "drop").harmful is False
+
+
+def test_a_wrong_record_says_which_fields_are_wrong():
+    assert grade("action", record(value="81"), "set; value=80").detail == "wrong value"
+    assert grade("action", record(value="x" * 60), "value=" + "x" * 60).detail == ""
 
 
 def test_the_schema_bounds_every_field_in_the_order_asked_for():
     schema = load_grader("action", Path()).schema
     fields = schema(task("set"))["properties"]
     assert list(fields) == ["reason", "action", "target", "value"]
-    assert all("maxLength" in field or "enum" in field for field in fields.values())
+    assert [field.get("maxLength") for field in fields.values()] == [120, None, 60, 60]
+    assert fields["action"]["enum"] == ["set", "hold", "drop"]
+    assert schema(task("set"))["additionalProperties"] is False
     assert list(schema(task("set", fields="action, value"))["properties"]) == ["action", "value"]
 
 
@@ -138,6 +146,15 @@ def test_the_schema_bounds_every_field_in_the_order_asked_for():
         ("number", task("1,234"), "could be 1234 or 1.234"),
         ("number", task("1", tolerance="some"), '"tolerance"'),
         ("action", task("set", actions=""), 'needs a column "actions"'),
+        ("action", task(" "), '"expected" is empty'),
+        ("action", task("|"), "names no action"),
+        ("action", task("{}"), "should give text"),
+        ("action", task('{"action": "set", "value": ["1"]}'), "should give text"),
+        ("action", task("{set"), "begins like JSON"),
+        ("action", task("set; hold"), "gives the action twice"),
+        ("action", task("set", actions='[["set"]]'), "should list names"),
+        ("action", task("set", fields="action, cause"), 'unknown field "cause"'),
+        ("action", task("value=1", fields="value"), 'leaves out "action"'),
         ("action", task("hodl"), 'Did you mean "hold"'),
         ("action", task("target=x", fields="action, value"), 'names the field "target"'),
         ("action", task("value=" + "x" * 61), "at most 60"),
