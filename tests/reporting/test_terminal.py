@@ -105,3 +105,22 @@ def test_waves_with_little_to_say():
     assert "nothing to compare" in printed(cells(none=[1]))
     assert "0 of 2" in printed(cells(none=[None] * 2, notes=[None] * 2))
     assert "no cells" in printed(cells(none=[1])[:0], design("none"))
+
+
+@pytest.mark.parametrize(("price", "warned"), [(0.015, True), (0.001, False)])
+def test_a_saving_of_tokens_says_when_it_saves_no_money(price, warned):
+    frame = cells(full=HALF, short=HALF).assign(output_tokens=10)
+    frame["input_tokens"] = per_arm(frame, full=990, short=490)
+    frame["cost"] = per_arm(frame, full=0.002, short=price)
+    assert ("not money: it cost" in saving_sentence(first(frame), Decision())) == warned
+
+
+def test_more_tasks_are_not_promised_to_make_up_for_missing_cells():
+    few = first(cells(none=[0, 1, 0, 0], notes=[1, 1, 0, None]))
+    assert "if this holds and no cell is missing" in sentence(few, Decision())
+    enough = first(cells(none=[0] * 8 + [1] * 6, notes=[1] * 8 + [None] * 6))
+    assert "the missing cells could overturn" in sentence(enough, Decision())
+
+
+def test_a_small_cost_does_not_read_as_zero():
+    assert "<0.0001" in printed(cells(none=[0], notes=[1]).assign(cost=1e-5))

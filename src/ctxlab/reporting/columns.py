@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from ctxlab.analysis.intervals import Interval
 from ctxlab.analysis.results import ArmResult, Comparison, Usage
-from ctxlab.reporting.layout import UNKNOWN, Column, Columns, number, percent
+from ctxlab.reporting.layout import UNKNOWN, Column, Columns, money, number, percent
 from ctxlab.reporting.sentences import p_value, points, span
 
 _Row = TypeVar("_Row")
@@ -37,7 +37,7 @@ def arm_table(arms: Sequence[ArmResult]) -> tuple[Columns, list[str]]:
             "of them\ncached": lambda arm: number(arm.cached_tokens or None),
             "tokens\nout": lambda arm: number(arm.output_tokens),
             "tokens to\nprepare": lambda arm: number(arm.preparation_tokens or None),
-            "cost": lambda arm: number(arm.cost, ",.4f"),
+            "cost": lambda arm: money(arm.cost),
             "seconds": lambda arm: number(arm.seconds, ",.1f"),
             "tool\ncalls": lambda arm: number(arm.tool_calls),
         },

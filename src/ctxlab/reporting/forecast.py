@@ -9,7 +9,7 @@ from ctxlab.analysis.power import Assumed, Noise, detectable_effect, possible, p
 from ctxlab.experiment.forecast import Spending, repeats_vary
 from ctxlab.experiment.plan import Plan
 from ctxlab.readers.spec import ReaderSpec
-from ctxlab.reporting.layout import UNKNOWN, Column, Columns, Paragraph, number
+from ctxlab.reporting.layout import UNKNOWN, Column, Columns, Paragraph, money, number
 from ctxlab.reporting.sentences import counted
 from ctxlab.store.calibration import Calibration
 
@@ -68,7 +68,7 @@ def _cost(row: Spending, spec: ReaderSpec) -> str:
     if not spec.prices:
         return UNKNOWN
     least, most = row.cost(spec.prices)
-    return f"over {least:,.4f}" if most is None else f"{least:,.4f} to {most:,.4f}"
+    return f"over {money(least)}" if most is None else f"{money(least)} to {money(most)}"
 
 
 def detection(

@@ -75,3 +75,8 @@ def percent(rate: float | None, digits: int = 0) -> str:
 
 def number(value: float | None, form: str = ",.0f") -> str:
     return UNKNOWN if value is None else format(value, form)
+
+
+def money(value: float | None) -> str:
+    """A small cost must not read as none."""
+    return "<0.0001" if value and value < 0.00005 else number(value, ",.4f")

@@ -7,6 +7,7 @@ from typing import TextIO
 from rich.console import Console, RenderableType
 from rich.text import Text
 
+from ctxlab.reporting.layout import Paragraph
 from ctxlab.reporting.plain import printable, table
 from ctxlab.reporting.report import Report
 from ctxlab.reporting.terminal import render
@@ -37,6 +38,6 @@ def _parts(report: Report) -> Iterator[RenderableType]:
     yield from (Text(), render(report.findings))
     for section in report.sections:
         yield from (Text(), Text(printable(section.title), "bold underline"), Text())
-        yield from (Text(printable(sentence)) for sentence in section.sentences)
+        yield from (Paragraph(sentence) for sentence in section.sentences)
         for each in section.tables:
             yield from (Text(), table(each.headers, each.rows))

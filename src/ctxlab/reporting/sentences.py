@@ -97,9 +97,12 @@ def _outlook(found: Comparison) -> str:
         share = found.stopped.units / found.stopped.planned_units
         return f"; the wave stopped early, by plan, {share:.0%} of the way through"
     if found.tasks_to_settle:
-        return f"; about {found.tasks_to_settle:,} tasks in all would settle it, if this holds"
+        proviso = "this holds and no cell is missing" if found.missing else "this holds"
+        return f"; about {found.tasks_to_settle:,} tasks in all would settle it, if {proviso}"
     if fatal := [name for name in found.warnings if name in FATAL]:
         return f"; the warning {fatal[0]} rules out a verdict"
+    if found.verdict == "inconclusive" and found.missing:
+        return "; the missing cells could overturn a verdict"
     return ""
 
 
@@ -133,7 +136,8 @@ def saving_sentence(found: Comparison, decision: Decision) -> str | None:
     seen = f"{found.condition} used {1 - tokens.ratio:.0%} fewer tokens than {found.baseline}"
     target, margin = f"{decision.token_saving:.0%}", f"{decision.margin * 100:g} points"
     return {
-        "shown": f"{seen}: a saving of at least {target} is shown, with quality within {margin}.",
+        "shown": f"{seen}: a saving of at least {target} is shown, with quality within {margin}."
+        + _dearer(found, decision),
         "quality_unproven": f"{seen}, but no saving is claimed: quality is not shown to stay "
         f"within {margin}.",
         "not_shown": f"{seen}, but no saving is claimed: the interval straddles {target}.",
@@ -141,3 +145,11 @@ def saving_sentence(found: Comparison, decision: Decision) -> str | None:
         "not_measured": f"{seen}, but no saving is claimed: "
         f"{counted(tokens.unmeasured, 'task')} went unmeasured.",
     }[found.costs.saving]
+
+
+def _dearer(found: Comparison, decision: Decision) -> str:
+    """Output costs more than input, and cached input less, so fewer tokens can cost more."""
+    cost = found.costs.cost
+    if cost is None or cost.ratio <= 1 - decision.token_saving:
+        return ""
+    return f" That is in tokens, not money: it cost {cost.ratio:.2f} times as much."
