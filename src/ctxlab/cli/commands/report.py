@@ -63,6 +63,8 @@ def command(
     sys.stdout.flush()
     if fail_on:
         _judge(report, fail_on, store)
+    elif report.wave.due and report.wave.status in ("refused", "incomplete"):
+        say(f"\nTo send the cells still due, run: {store.command(f'rerun {report.wave.id}')}")
 
 
 def _judge(report: "Report", verdicts: list[Verdict], store: "Store") -> None:
@@ -87,3 +89,11 @@ def _judge(report: "Report", verdicts: list[Verdict], store: "Store") -> None:
     if wave.cells.get("unreviewed"):
         review = store.command(f"review {wave.id}")
         raise CtxlabError(f"Failed: wave {wave.id} has replies with no score. Run: {review}")
+    # Every reply of an arm may be cut off, or every bundle refused, in a wave that is completed.
+    for found in report.findings.comparisons:
+        if found.role == "arm" and not found.tasks:
+            raise CtxlabError(
+                f'Failed: no task has a score under both "{found.condition}" and '
+                f'"{found.baseline}" for reader {found.reader}, so nothing was tested. To see why, '
+                f"run: {store.command(f'report {wave.id} --html report.html')}"
+            )
