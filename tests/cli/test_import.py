@@ -112,3 +112,13 @@ def test_the_baseline_is_the_first_condition_unless_named(bring, lab):
 def test_bad_input_is_named_and_nothing_is_stored(bring, lab, text, flags, words):
     ran = bring(text, *flags)
     assert ran.status == 2 and words in ran.err and not (lab.folder / "data").exists()
+
+
+def test_it_warns_of_harm_marked_only_where_it_happened(bring):
+    assert "will read 100%" in bring(f"{HEAD},harmful\n1,a,0,yes\n1,b,1,\n").err
+    assert "will read 100%" not in bring(f"{HEAD},harmful\n1,a,0,yes\n1,b,1,no\n").err
+
+
+def test_it_warns_of_cached_tokens_that_the_input_may_leave_out(bring):
+    text = f"{HEAD},input_tokens,cache_read_tokens\n1,a,0,40,9000\n"
+    assert "leave out cache_read_tokens" in bring(text).err

@@ -68,6 +68,17 @@ def _caveats(outside: "Outside") -> Iterator[str]:
 
     if outside.unread:
         yield f"Columns not read: {', '.join(outside.unread)}. To read one, add --map FIELD=COLUMN."
+    counted = any(result["input_tokens"] is not None for result in outside.results)
+    if counted and (cache := [name for name in outside.unread if "cache" in name]):
+        yield (
+            f"If the input tokens leave out {' and '.join(cache)}, as Anthropic's do, add them in "
+            "and import again. Otherwise token ratios and savings will be wrong."
+        )
+    if {result["harmful"] for result in outside.results} == {True, None}:
+        yield (
+            "No row has harmful set to false. An empty value is unknown, so the rate of harm will "
+            "read 100%. Write false for each run that did no harm, and import again."
+        )
     for first, second in lookalikes(outside.results):
         yield f'"{first}" and "{second}" count as two conditions. If they are one, mend the file.'
     if outside.dropped:
