@@ -33,7 +33,7 @@ class FakeHosted:
         self.count = tokens_in
         self.intercept = None
         """An async function of the body and the healthy answer. It may return another answer."""
-        self.models_status = 200
+        self.models_status, self.models = 200, {"data": []}
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever)
 
@@ -56,7 +56,7 @@ class FakeHosted:
 
     async def _models(self, request):
         self.headers.append(request.headers)
-        return web.json_response({"data": []}, status=self.models_status)
+        return web.json_response(self.models, status=self.models_status)
 
     async def _chat(self, request):
         sent = await request.read()

@@ -184,6 +184,9 @@ def test_a_model_that_rejects_a_tiny_limit_still_passes(write, server, scheme):
         (403, "forbidden", "Check the key", 1),
         (404, "no such model", "Check the model's name", 1),
         (429, "insufficient_quota", "balance", 1),
+        (429, "rate_limit_error: enforced_spend_limit_reached", "balance", 1),
+        (429, "credit_balance_exhausted", "balance", 1),
+        (400, "You have reached your specified API usage limits.", "balance", 2),
         (307, "", "Check the server", 1),
         (522, "timed out", "Check the server", 2),
     ],
@@ -211,6 +214,16 @@ def test_a_bad_key_is_refused_without_inference_but_a_missing_model_list_is_not(
     assert not server.requests
     server.models_status = 404
     assert set(run_cells(write("openai")).statuses) == {"graded"}
+
+
+@pytest.mark.parametrize(
+    ("status", "listing"), [(200, [{"id": "some-model"}]), (401, "Missing scopes: api.model.read")]
+)
+def test_a_bare_model_list_or_a_key_that_may_not_read_it_is_no_refusal(
+    write, server, status, listing
+):
+    server.models_status, server.models = status, listing
+    assert run_cells(write("openai")).statuses == ["graded"] * 6
 
 
 @both

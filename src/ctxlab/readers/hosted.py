@@ -25,7 +25,7 @@ _NOT_OPTIONS = ("model", "messages", "system", "stream", "n", "tools")
 _FIXES = {
     r"HTTP 40[13]": 'Check the key, and that the reader\'s "key_env" names its variable.',
     r"HTTP 40[45]": "Check the model's name and the reader's \"url\".",
-    r"quota|billing|credit balance": "Check the account's balance and limits.",
+    r"quota|billing|credit.balance|(spend|usage).limit": "Check the account's balance and limits.",
     r"HTTP (429|529)": 'Wait, or raise the reader\'s "retries".',
     r"max_completion_tokens": "Give the output limit as the option that the server asks for.",
     r"max_tokens": 'Change "max_tokens" in the reader\'s options.',
@@ -100,7 +100,8 @@ class HostedBackend:
         try:
             await retrying(lambda: self._http.request("/models"), min(spec.retries, 1))
         except RequestError as error:
-            if error.status in (None, 401):
+            # A restricted key may be allowed to call a model, but not to list them.
+            if error.status in (None, 401) and "Missing scopes" not in str(error):
                 fix = self.fix(CallFailedError(str(error)))
                 raise RefusedError(f"{str(error).rstrip('.')}. {fix}") from None
 

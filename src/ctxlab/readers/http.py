@@ -27,11 +27,12 @@ SHORTEST_KEY = 7
 _TRANSIENT = {408, 409, 425, 429, 500, *range(502, 600)}
 _LASTING = re.compile(
     r"invalid (json schema|format|option)|must be of type|requires more system"
-    r"|insufficient_quota|request too large",
+    r"|insufficient_quota|credit_balance_exhausted|(spend|usage)_limit_(exceeded|reached)"
+    r"|request too large",
     re.IGNORECASE,
 )
-"""Ollama answers some bad requests with 500. OpenAI gives 429 for an empty account, and for a
-request that is larger than a whole minute's allowance."""
+"""Ollama answers some bad requests with 500. Providers give 429 for an empty account or a spent
+budget, and for a request that is larger than a whole minute's allowance."""
 _TOO_LONG = re.compile(
     r"exceeds? (the )?(\w+ )?context|context[ _](length|window|size|limit)"
     r"|(prompt|input) (is )?too long|maximum model length",
@@ -96,6 +97,8 @@ class Http:
             answer = json.loads(text)
         except (ValueError, RecursionError):
             answer = None
+        if body is None and isinstance(answer, list):  # as Together lists its models
+            return {"data": answer}
         if not isinstance(answer, dict):
             raise RequestError(f"{self.url}{path} answered {text[:200]!r}, not a JSON object")
         return answer

@@ -18,6 +18,9 @@ from ctxlab.readers.spec import ReaderSpec
 
 TOP_LEVEL = ("think", "keep_alive")
 """Options that Ollama would ignore inside `options`."""
+_LOOPED = "token repeat limit reached"
+"""Ollama stops a model that repeats one token. Newer servers say this, and older ones give the
+text so far as not done. Either is the model's doing, so it is a cut-off reply and no fault."""
 
 
 class OllamaBackend:
@@ -45,7 +48,10 @@ class OllamaBackend:
                 raise RefusedError(f"{url} does not have the model {self.model}. Run: {pull}")
             shown = await self._http.request("/api/show", encode({"model": self.model}))
         except RequestError as error:
-            raise RefusedError(f"{error}. If Ollama is not running, run: ollama serve") from None
+            fix = "If Ollama is not running, run: ollama serve"
+            if error.status == 404:
+                fix = f"Check that {url} is an Ollama server's address, with no /v1 or /api."
+            raise RefusedError(f"{error}. {fix}") from None
         self._window = _window(shown)
         return digest
 
@@ -73,7 +79,12 @@ class OllamaBackend:
         return encode(body | {"format": prompt.schema} if prompt.schema else body)
 
     async def send(self, request: bytes) -> Reply:
-        return _reply(await self._http.request("/api/chat", request))
+        try:
+            return _reply(await self._http.request("/api/chat", request))
+        except RequestError as error:
+            if error.status == 500 and _LOOPED in str(error):
+                return Reply("", "length", self.model)
+            raise
 
     async def observer(self, log: Log) -> Observer:
         """Both switches are undocumented or recent, so try them."""
@@ -158,13 +169,15 @@ def _window(shown: Mapping[str, Any]) -> int | None:
 
 def _reply(answer: Mapping[str, Any]) -> Reply:
     message = answer.get("message")
-    text = message.get("content") if isinstance(message, dict) else None
-    if not isinstance(text, str) or not answer.get("done"):
+    message = message if isinstance(message, dict) else {}
+    text, done = message.get("content"), answer.get("done")
+    if not isinstance(text, str) or not (done or text or message.get("thinking")):
         raise RequestError(f"the server gave no finished reply: {ascii(answer)[:200]}")
     return Reply(
         storable(text),
-        finish="length" if answer.get("done_reason") == "length" else "stop",
+        finish="length" if not done or answer.get("done_reason") == "length" else "stop",
         model=str(answer.get("model")),
         input_tokens=count(answer.get("prompt_eval_count")),
+        cached_tokens=count(answer.get("prompt_eval_cached_count")),
         output_tokens=count(answer.get("eval_count")),
     )

@@ -4,7 +4,10 @@ Each module in `ctxlab.readers.schemes` serves one scheme, and its `Spec` subcla
 """
 
 import json
+import math
+import re
 from pathlib import Path
+from types import NoneType
 from typing import Any, Self
 from urllib.parse import urlsplit
 
@@ -51,9 +54,9 @@ class ReaderSpec(Frozen):
         for key in ("max_tokens", "num_predict", "num_ctx"):
             if key in typed and not (type(size := typed[key]) is int and size > 0):
                 raise ValueError(f'"{key}" must be a whole number above 0, not {size}')
-        if type(typed.get("seed") or 0) is not int:
+        if type(typed.get("seed")) not in (int, NoneType):
             raise ValueError(f'"seed" must be a whole number, not {typed["seed"]}')
-        if not isinstance(typed.get("temperature") or 0, int | float):
+        if type(typed.get("temperature")) not in (int, float, NoneType):
             raise ValueError(f'"temperature" must be a number, not {typed["temperature"]}')
         return typed
 
@@ -115,7 +118,8 @@ def _decoded(value: Any) -> JsonValue:
     if not isinstance(value, str):
         return value  # type: ignore[no-any-return]
     try:
-        scalar = json.loads(value.lower(), parse_constant=str)
-    except ValueError:
+        scalar = json.loads(re.sub(r"^(-?)\.", r"\g<1>0.", value.lower()))  # YAML allows .7
+    except (ValueError, RecursionError):
         return value
-    return scalar if isinstance(scalar, int | float) else value
+    finite = isinstance(scalar, float) and math.isfinite(scalar)
+    return scalar if finite or isinstance(scalar, int) else value
