@@ -102,6 +102,22 @@ def test_a_workbook_gives_the_text_that_it_shows(tmp_path):
     assert table.place(1).endswith("row 6")
 
 
+def test_a_cell_merged_down_a_column_stands_for_each_of_its_rows(tmp_path):
+    book = openpyxl.Workbook()
+    rows = [["id", "prompt", "family"], [], ["a", "A?", "twins"], ["b", "B?"], [], ["c", "C?"]]
+    for row in rows:
+        book.active.append(row)
+    for cells in ("A1:A2", "C3:C5"):
+        book.active.merge_cells(cells)
+    book.save(tmp_path / "t.xlsx")
+    found = read_table(tmp_path / "t.xlsx", WANTED).rows
+    assert [(row["id"], row["family"]) for row in found] == [
+        ("a", "twins"),
+        ("b", "twins"),
+        ("c", ""),
+    ]
+
+
 def test_two_fitting_sheets_are_ambiguous(tmp_path):
     with pytest.raises(InputError, match='"old" and "new"'):
         workbook(tmp_path, old={"A1": "prompt"}, new={"A1": "prompt"})

@@ -1,4 +1,4 @@
-"""What calamine does not tell of a sheet: cells that have no value, and how numbers are shown."""
+"""What calamine does not tell of a sheet: cells that have no value, formats and merges."""
 
 import re
 from collections.abc import Iterator
@@ -17,6 +17,9 @@ _UNCOMPUTED = re.compile(
     + rb"""(?=[^<>]*>\s*<f\b[^<>]*(?:/>|>[^<]*</f>)\s*(?:<v\s*/>|<v></v>)?\s*</c>)"""
     + rb"""(?![^<>]*\st=["']str["'])"""  # a formula may well give empty text
     + _ADDRESS
+)
+_MERGED = re.compile(
+    rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]{1,3})(\d{1,9}):[A-Z]{1,3}(\d{1,9})["']"""
 )
 _LITERAL = re.compile(r'"[^"]*"|[\\_*].')
 _PERCENT = {"9": "0%", "10": "0.00%"}
@@ -47,6 +50,11 @@ class SheetXml:
             styled = rb"""(?=[^<>]*\ss=["'](?P<style>%s)["'])(?![^<>]*\st=["'][^n])""" % styles
             for found in re.finditer(_CELL + _ADDRESS + styled, self._xml):
                 yield _address(found), self._formats[found["style"].decode()]
+
+    def merged(self) -> Iterator[tuple[Address, int]]:
+        """Merged cells, each with its last row. Only its first row holds the value."""
+        for found in _MERGED.finditer(self._xml):
+            yield _address(found), int(found[3])
 
 
 def as_shown(number: str, code: str) -> str:

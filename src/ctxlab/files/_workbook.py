@@ -47,6 +47,11 @@ def read_rows(data: bytes, path: Path, wanted: Collection[str]) -> Iterator[tupl
     for (number, column), code in sheet.formatted():
         if start + 1 < number <= len(rows) and column <= len(names):
             rows[number - 1][column - 1] = as_shown(rows[number - 1][column - 1], code)
+    for (number, column), last in sheet.merged():
+        if number > start + 1 and column <= len(names):
+            for row in rows[number:last]:
+                if any(row):
+                    row[column - 1] = rows[number - 1][column - 1]
     for number, row in enumerate(rows[start:], start + 1):
         # A cell cannot spill over here as it can in CSV, so one under no header is a side note.
         yield number, [cell for cell, name in zip(row, names, strict=True) if name.strip()]
