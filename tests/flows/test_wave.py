@@ -78,6 +78,17 @@ def test_rerun_sends_exactly_the_failed_cells_from_the_frozen_plan(lab):
     assert lab.ollama.requests == []
 
 
+def test_cells_that_always_fail_do_not_keep_a_rerun_from_the_others(lab):
+    lab.experiment(count=2, repeats=10, concurrency=1)
+    lab.ollama.fail = lambda body: (
+        is_cell(body) and body["messages"] == lab.ollama.cells[0]["messages"] and 400
+    )
+    lab.run(expect=1)
+    assert lab.statuses() == {"error": 10, "pending": 30}
+    lab.ctxlab("rerun", expect=1)
+    assert lab.statuses() == {"error": 10, "graded": 30}
+
+
 def test_a_transient_failure_is_retried_and_a_silent_server_times_out(lab):
     lab.experiment(1, readers={"fake": lab.ollama.reader | {"retries": 1}}, concurrency=1)
     failures = iter([503])

@@ -13,8 +13,12 @@ STOPPED = {"status": "skipped", "detail": "the wave stopped early, by plan"}
 
 def stages(run: Run, store: Store) -> Iterator[list[Cell]]:
     """Take the next only when the last is done. What an early stop spares is marked `skipped`."""
-    for reader, own in groupby(run.work.cells, key=lambda cell: cell.reader):
-        if not run.plan.design.decision.stop_early:
+    due, in_blocks = run.work.cells, run.plan.design.decision.stop_early
+    if not in_blocks:
+        # The least tried first, or cells that always fail would halt each rerun before the rest.
+        due = sorted(due, key=lambda cell: cell.attempt)
+    for reader, own in groupby(due, key=lambda cell: cell.reader):
+        if not in_blocks:
             yield list(own)
             continue
         stopped = False
