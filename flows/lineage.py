@@ -1,5 +1,8 @@
 """Joining a run to its Prefect flow run, at its start and at its end."""
 
+from contextlib import suppress
+
+from httpx import HTTPError
 from prefect import State, get_client
 from prefect.runtime import flow_run
 from prefect.states import Completed, Failed
@@ -14,8 +17,9 @@ async def announce(run: Run) -> None:
     handover().run, run.flow_run_id = run, flow_run.id
     name, wave_id = run.plan.settings.name, run.work.wave_id
     run.mark("waiting")
-    async with get_client() as client:
-        await client.set_flow_run_name(flow_run.id, f"{name} · {wave_id or 'check'}")
+    with suppress(HTTPError):  # no wave should fail for want of a name
+        async with get_client() as client:
+            await client.set_flow_run_name(flow_run.id, f"{name} · {wave_id or 'check'}")
     if wave_id:
         say(f"Wave {wave_id}: {run.due:,} cells to send, plan {run.plan.digest[:12]}")
 

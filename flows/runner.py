@@ -17,6 +17,8 @@ from ctxlab.experiment.plan import Plan
 from ctxlab.progress import say
 from ctxlab.servers import daemon, prefect_server
 
+STARTS = 6
+
 
 def run_flow(path: str, given: Handover, plan: Plan, **parameters: object) -> Run:
     """`path` is `module.flow`. The store holds the result, so losing Prefect loses nothing."""
@@ -56,13 +58,28 @@ async def _call(
     HANDOVER.set(given)
     with settings.temporary_settings(ours), _quiet():
         try:
-            state = await flow(**parameters, return_state=True)
+            state = await _started(flow, given, parameters)
             if state.name not in ("Completed", "Refused", "Incomplete"):
                 await state.result()
         except Exception as error:
             if _is_prefects(error):
                 _drop_events()
             raise
+
+
+async def _started(flow: Any, given: Handover, parameters: dict[str, object]) -> Any:
+    """A server that is still recording an earlier wave may say 503 for longer than its client,
+    whose retries are kept few for the sake of a dead server, will wait."""
+    from httpx import HTTPStatusError
+
+    for _ in range(STARTS - 1):
+        try:
+            return await flow(**parameters, return_state=True)
+        except HTTPStatusError as error:
+            if given.run or error.response.status_code != 503:
+                raise
+            say("The Prefect server is busy. Trying again.")
+    return await flow(**parameters, return_state=True)
 
 
 def _drop_events() -> None:

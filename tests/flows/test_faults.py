@@ -116,6 +116,23 @@ def test_a_wave_outlives_its_prefect_server(lab, midway, monkeypatch):
     assert lab.statuses() == {"graded": CELLS} and len(lab.ollama.cells) == CELLS
 
 
+@pytest.mark.parametrize("step", ["create_flow_run", "set_flow_run_name"])
+def test_a_prefect_server_that_is_busy_for_a_while_stops_no_wave(lab, monkeypatch, step):
+    import httpx
+    from prefect.client.orchestration import PrefectClient
+
+    async def busy(*arguments, **keys):
+        monkeypatch.setattr(PrefectClient, step, healthy)
+        httpx.Response(503, request=httpx.Request("POST", "http://127.0.0.1")).raise_for_status()
+
+    healthy = getattr(PrefectClient, step)
+    monkeypatch.setattr(PrefectClient, step, busy)
+    lab.experiment(1)
+    lab.run()
+    assert getattr(PrefectClient, step) is healthy
+    assert lab.sql("SELECT status FROM waves") == [("completed",)]
+
+
 def test_two_waves_share_a_store_that_a_notebook_holds_open(lab):
     lab.experiment()
     lab.run()
