@@ -17,6 +17,7 @@ from ctxlab.delivery.prompt import Placement
 from ctxlab.errors import InputError, suggest
 from ctxlab.experiment.design import Arm, Preparation
 from ctxlab.experiment.task import Task
+from ctxlab.files.text import expanded
 from ctxlab.records import Frozen
 
 
@@ -50,7 +51,7 @@ class Sources:
     placement: Placement = "system"
 
     def path(self, name: str) -> Path:
-        return self.folder / Path(name).expanduser()
+        return self.folder / expanded(name)
 
     def column(self, name: str) -> dict[str, str]:
         """A column of the task file, by task id."""

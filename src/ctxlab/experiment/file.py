@@ -1,5 +1,6 @@
 """The experiment file: its keys, and how each section is read."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from ctxlab.experiment.places import at
 from ctxlab.experiment.task import Task
 from ctxlab.experiment.task_file import read_tasks
 from ctxlab.files.documents import Document, read_document, validate
+from ctxlab.files.text import expanded
 from ctxlab.readers.spec import ReaderSpec, spec_type
 from ctxlab.records import Frozen
 
@@ -98,8 +100,8 @@ def _task_file(name: Any, path: Path, document: Document) -> tuple[tuple[Task, s
             f'{document.place("tasks")}: "tasks" must name a file, or a suite such as '
             "{suite: leverage, count: 24}."
         )
-    file = path.parent / Path(name).expanduser()
-    if not file.exists():
+    file = path.parent / expanded(name)
+    if not os.path.exists(file):  # noqa: PTH110 (Path.exists raises on a name that is too long)
         raise InputError(f"{document.place('tasks')}: there is no file {file}. Mend the path.")
     return tuple(read_tasks(file))
 

@@ -24,6 +24,14 @@ _SURELY_UTF8 = re.compile(rb"[\xc2-\xc5][\x80-\xbf]|\xe2[\x80-\xbf][\x80-\xbf]|\
 _HIGH_RUN = re.compile(rb"[\x80-\xff]+")
 
 
+def expanded(name: str) -> Path:
+    """With `~` as the home folder. A name such as `~notes.md`, which is nobody's home, stays."""
+    try:
+        return Path(name).expanduser()
+    except (RuntimeError, ValueError):
+        return Path(name)
+
+
 def read_text(path: Path) -> str:
     """The file's text with its line endings as they are; only a byte-order mark is dropped."""
     return decode(read_bytes(path, MAX_TEXT_BYTES), path)
