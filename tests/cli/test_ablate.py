@@ -38,6 +38,7 @@ def test_it_names_two_helpful_sections_and_the_harmful_one_that_hides_one_of_the
     assert (lab.folder / "notes.proposed.md").read_text() == sections[10] + sections[50]
     assert (lab.folder / "notes.md").read_text() == "".join(sections)
     assert '"No effect on these tasks" is all that is known' in " ".join(result.out.split())
+    assert "a saving of at least 20% is shown" in " ".join(result.out.split())
     report = lab.ctxlab("report", "--json", "--html", "report.html", expect=0).json
     found = report["ablation"]
     assert found["proposal"]["comparison"]["verdict"] == "helped"

@@ -9,7 +9,15 @@ from duckdb import DuckDBPyConnection
 from ctxlab.ablation.findings import TOPIC, Ablation, ItemFinding, Proposal
 from ctxlab.experiment.design import Design
 from ctxlab.reporting.section import Passage, Section, Table
-from ctxlab.reporting.sentences import counted, explain, p_value, points, sentence, span
+from ctxlab.reporting.sentences import (
+    counted,
+    explain,
+    p_value,
+    points,
+    saving_sentence,
+    sentence,
+    span,
+)
 from ctxlab.store.waves import Wave, rows
 
 NO_EFFECT = "no effect on these tasks"
@@ -38,9 +46,9 @@ def build(
     title, data = f"Ablation of {found.condition}", found.model_dump(mode="json") | spent
     if not found.differing:
         nothing = (
-            f"All {counted(found.tasks, 'task')} scored the same with {found.condition} and "
-            "without it, so nothing can be attributed to any item, and nothing is proposed. Add "
-            "tasks that need this context."
+            f"All {counted(found.tasks, 'task')} scored alike with {found.condition} and without "
+            f"it, to within the margin of {design.decision.margin * 100:g} points. So nothing can "
+            "be attributed to any item, and nothing is proposed. Add tasks that need this context."
         )
         return Section(TOPIC, title, data, [nothing])
     cost = (
@@ -103,13 +111,17 @@ def _proposal(found: Ablation, proposal: Proposal, design: Design) -> Iterator[s
     test = proposal.comparison
     yield (
         f"On fresh calls, {sentence(test, design.decision)} It did better on "
-        f"{counted(test.improved, 'task')} and worse on {test.degraded:,}. These are the tasks "
-        "that chose it, so expect less on others."
+        f"{counted(test.improved, 'task')} and worse on {test.degraded:,}."
     )
-    if test.degraded > test.improved:
+    if saving := saving_sentence(test, design.decision):
+        yield f"In that test, {saving}"
+    yield "These are the tasks that chose it, so expect less on others."
+    if test.degraded > test.improved or test.verdict == "harmed" or "more_harm" in test.warnings:
         yield "Do not adopt it as it stands: it drops something that the search did not find."
     for warning in test.warnings:
-        if warning != "baseline_solves":
+        if warning == "ceiling":  # the best that a good file's proposal can do, and no fault
+            yield "Both scored at or near 100%, so only a loss could have shown."
+        elif warning != "baseline_solves":
             yield explain(warning, test, design.decision)
 
 
