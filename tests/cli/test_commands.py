@@ -91,6 +91,8 @@ def test_a_wave_can_be_listed_shown_and_queried(lab):
     assert "=1+1\\x1b[2J" in ask("sql", query).out
     for writing in ("DELETE FROM raw.calls", "SELECT 1; DROP VIEW cells", "COPY cells TO 'x.csv'"):
         assert "only reads" in ask("sql", writing, expect=2).err
+    nested = "SELECT notes FROM (PIVOT cells ON condition USING count(*) GROUP BY reader)"
+    assert "notes" in ask("sql", nested, "--format", "json").json[0]
     assert "The views are" in ask("sql", "FROM cels", expect=2).err
     assert (lab.folder / "elsewhere/.gitignore").read_text() == "*\n"
 

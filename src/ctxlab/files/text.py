@@ -24,7 +24,7 @@ _SURELY_UTF8 = re.compile(rb"[\xc2-\xc5][\x80-\xbf]|\xe2[\x80-\xbf][\x80-\xbf]|\
 _HIGH_RUN = re.compile(rb"[\x80-\xff]+")
 
 
-def expanded(name: str) -> Path:
+def expanded(name: str | Path) -> Path:
     """With `~` as the home folder. A name such as `~notes.md`, which is nobody's home, stays."""
     try:
         return Path(name).expanduser()

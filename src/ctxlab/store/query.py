@@ -1,5 +1,6 @@
 """A user's read-only SQL."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -11,6 +12,8 @@ from ctxlab.store.schema import views
 from ctxlab.store.store import Store
 
 _READS = (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN)
+_PIVOTS = re.compile(r"\s*(?=pivot|select|from|with).*\bpivot\b", re.IGNORECASE | re.DOTALL)
+"""A query with a PIVOT in it is no SELECT to DuckDB, which first makes a temporary type."""
 
 
 @contextmanager
@@ -19,7 +22,7 @@ def answer(store: Store, query: str) -> Iterator[DuckDBPyConnection]:
     with store.read() as db:
         try:
             statements = db.extract_statements(query)
-            pivot = query.lstrip().lower().startswith("pivot") and ";" not in query.rstrip("; \n")
+            pivot = _PIVOTS.match(query) and ";" not in query.rstrip("; \n")
             if not statements or not (pivot or all(s.type in _READS for s in statements)):
                 raise InputError("`ctxlab sql` only reads. Give it a SELECT.")
             yield db.execute(query)

@@ -11,6 +11,7 @@ import duckdb
 from duckdb import DuckDBPyConnection
 
 from ctxlab.errors import CtxlabError, InputError
+from ctxlab.files.text import expanded
 from ctxlab.store import schema
 from ctxlab.store.ingest import behind, ingest
 
@@ -30,7 +31,7 @@ _BUSY = (duckdb.IOException, duckdb.ConnectionException, duckdb.BinderException)
 class Store:
     def __init__(self, data: Path | str | None = None) -> None:
         self._named = data
-        self.folder = Path(data or os.environ.get("CTXLAB_DATA") or DEFAULT).expanduser().resolve()
+        self.folder = expanded(data or os.environ.get("CTXLAB_DATA") or DEFAULT).resolve()
         self.database = self.folder / "results.duckdb"
         self.journals = self.folder / "journal"
 

@@ -8,6 +8,7 @@ from pydantic import field_validator
 
 from ctxlab.bundles.tokens import ESTIMATE, TokenCounter, from_tokenizer
 from ctxlab.errors import InputError
+from ctxlab.files.text import expanded
 from ctxlab.readers.chat import ChatReader
 from ctxlab.readers.ollama_backend import OllamaBackend
 from ctxlab.readers.reader import Reader
@@ -39,7 +40,7 @@ class Spec(ollama.Spec):
         return ChatReader(self, _EmbeddedBackend(self), concurrency=1)
 
     def _source(self, folder: Path) -> str:
-        path = folder / Path(self.model).expanduser()
+        path = folder / expanded(self.model)
         if path.is_dir():
             return str(path.resolve())
         if self.model.startswith((".", "/", "~")):
