@@ -35,6 +35,12 @@ def test_twins_with_one_prompt_get_different_ids(read):
     assert len({task.id for task in read("prompt,expected\nGo?,yes\nGo?,no\n")}) == 2
 
 
+def test_copies_under_other_ids_are_one_observation(read, capsys):
+    tasks = read("id,prompt,notes\na,x,1\nb,x,2\nc,x,1\n")
+    assert [task.family for task in tasks] == ["copies of a", "", "copies of a"]
+    assert 'row 4 is a copy of task "a"' in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

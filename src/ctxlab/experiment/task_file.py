@@ -7,6 +7,7 @@ from pathlib import Path
 from ctxlab.errors import InputError
 from ctxlab.experiment.task import Task
 from ctxlab.files.tables import Table, read_table
+from ctxlab.progress import say
 from ctxlab.records import sha256
 
 _ALIASES = {"prompt": ("question", "input"), "expected": ("answer", "target")}
@@ -34,7 +35,25 @@ def read_tasks(path: Path) -> list[tuple[Task, str]]:
                 raise InputError(f'{place}: duplicate id "{given}", also on {first}. Rename one.')
             raise InputError(f"{place}: duplicate of the task on {first}. Remove one.")
         tasks[task.id] = (task, place)
-    return list(tasks.values())
+    return _copies_as_families(list(tasks.values()))
+
+
+def _copies_as_families(tasks: list[tuple[Task, str]]) -> list[tuple[Task, str]]:
+    """Rows that differ only in their id are one observation, however many there are."""
+    alike: dict[tuple[object, ...], list[int]] = {}
+    for index, (task, _) in enumerate(tasks):
+        if not task.family:
+            content = task.prompt, task.expected, task.harmful, task.grader, *task.columns.values()
+            alike.setdefault(content, []).append(index)
+    groups = [group for group in alike.values() if len(group) > 1]
+    for group in groups:
+        family = {"family": f"copies of {tasks[group[0]][0].id}"}
+        for index in group:
+            tasks[index] = tasks[index][0].model_copy(update=family), tasks[index][1]
+    if groups:
+        (first, _), (_, place) = (tasks[index] for index in groups[0][:2])
+        say(f'{place} is a copy of task "{first.id}". Copies count as one family.')
+    return tasks
 
 
 def _field_names(table: Table, path: Path) -> dict[str, str]:
