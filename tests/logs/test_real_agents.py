@@ -107,12 +107,26 @@ def drive(spec, model):
     return home
 
 
-def test_claude_code_is_blocked_until_it_reads_again_and_the_audit_says_so(project, audit, sql):
+def install_guard(project):
     install = [CTXLAB, "guard", "--rule=RULES.md", "--protect=src", "--settings"]
     (project / ".claude").mkdir()
     (project / ".claude/settings.local.json").write_bytes(
         subprocess.check_output(install, cwd=project)
     )
+
+
+def test_a_read_that_stops_on_a_blank_line_does_not_open_the_guard(project):
+    install_guard(project)
+    (project / "RULES.md").write_text(f"{RULE}\n\n" * 40)
+    look, head = [call("Bash", command="ls")], [call("Bash", command="head -n 6 RULES.md")]
+    write = [call("Write", file_path="/repo/src/b.py", content="b = 2\n")]
+    model = Model(project, [look, look, TOO_LONG, SUMMARY, head, look, write])
+    drive(claude_code.Spec(use="claude-code:claude-sonnet-4-5"), model)
+    assert "RULES.md (read only in part)" in model.results
+
+
+def test_claude_code_is_blocked_until_it_reads_again_and_the_audit_says_so(project, audit, sql):
+    install_guard(project)
     read = call("Read", file_path="/repo/RULES.md")
     write = call("Write", file_path="/repo/src/b.py", content="b = 2\n")
     steps = [

@@ -20,6 +20,7 @@ from ctxlab.logs.shell import touched
         ("sed -n '/deploy/p' R.md", {"/p/R.md": UNPROVEN}),
         ("cat R.md | wc -l", {}),
         ("cat R.md > /dev/null", {}),
+        ("x=$(cat R.md); diff <(cat R.md) a; (cat S.md)", {"/p/S.md": WHOLE}),
         ("grep deploy R.md", {}),
         ("echo 'cat R.md' # ; cat R.md", {}),
         ("python - <<'EOF'\ncat R.md\nEOF", {}),
@@ -53,6 +54,7 @@ def test_a_write_is_a_plain_change_to_a_file(command, writes):
     [
         ("a\nb\n", True, [(1, END)]),
         ("a\nb\nc\n", True, [(1, 3)]),
+        ("a\nb", True, [(1, 3)]),  # the third line may have been blank, and trimmed
         ("a\n…900 tokens truncated…", True, [UNPROVEN]),
         ("a\n", False, [UNPROVEN]),
         ("sed: can't read R.md: No such file or directory", True, []),

@@ -24,6 +24,8 @@ _CUT_SHORT = re.compile(r"\d+ (?:lines|tokens|chars|characters) truncated|\A<per
 _SED_RANGE = re.compile(r"(\d{1,9})(?:,(\d{1,9}|\$))?p")
 _HEAD_COUNT = re.compile(r"-(?:n ?|-lines[= ])?(\d{1,9})\b")
 _IN_PLACE = re.compile(r"-[Enrsz]*i|--in-place")
+_TRIMMED_LINES = 4
+"""Claude Code trims the blank lines around an output, so it may look this much shorter."""
 
 
 class Touched(NamedTuple):
@@ -36,7 +38,7 @@ class Touched(NamedTuple):
     def events(self, output: str, succeeded: bool, turn: str) -> Iterator[Read | Write]:
         """What came of the command, given the output that the model was shown."""
         proven = succeeded and not _CUT_SHORT.search(output)
-        shown = len(output.splitlines())
+        shown = len(output.splitlines()) + (0 if output.endswith("\n") else _TRIMMED_LINES)
         for path, (first, last) in self.reads:
             if re.search(rf"{re.escape(posixpath.basename(path))}.{{0,14}}: No such file", output):
                 continue
@@ -102,7 +104,9 @@ def _pipelines(command: str) -> list[list[_Stage]]:
         elif operator == "|":
             pipelines[-1].append(_Stage([], []))
         else:
-            pipelines.append([_Stage([], [])])
+            # What `$(…)` or `<(…)` prints goes to the shell, not to the model.
+            captured = operator == "(" and command.endswith(("$", "<"), 0, token.start())
+            pipelines.append([_Stage([], [(">", "/dev/fd")] if captured else [])])
             redirect = ""
     return pipelines
 
