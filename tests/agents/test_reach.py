@@ -52,6 +52,13 @@ def test_a_file_that_arrives_twice(reach):
     assert statuses(files) == {"CLAUDE.md": "duplicated", ".claude/rules/copy.md": "duplicated"}
 
 
+def test_a_rule_for_some_paths_is_not_said_to_be_displaced(reach, lab):
+    rule = "---\npaths: [src/*.ts]\n---\nEvery endpoint validates its input.\n"
+    reach("claude-code", {"CLAUDE.md": RULES, ".claude/rules/api.md": rule}, expect=1)
+    out = lab.ctxlab("reach", "parent/my repo", "--agent", "claude-code").out
+    assert 'Its "paths" hold it back' in out and "instead" not in out
+
+
 def test_claude_code_follows_an_import(reach):
     files = reach(
         "claude-code", {"CLAUDE.md": "@docs/rules.md\n", "docs/rules.md": RULES}, expect=0

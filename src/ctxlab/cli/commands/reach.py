@@ -1,6 +1,7 @@
 """`ctxlab reach`: which lines of a repository's context files an agent really sends."""
 
 import json
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -125,8 +126,16 @@ def _remarks(file: "File", result: "Reach") -> list[str]:
         remarks.append("It may come when the agent is started in that subfolder.")
     elif file.found.origin == "subfolder":
         remarks.append("It comes once the agent reads a file in that subfolder.")
+    elif came.status == "missing" and _limited_to_paths(file):
+        remarks.append('Its "paths" hold it back until the agent works on one of them.')
     elif came.status == "missing":
         name = file.found.path.name
         others = [f.found.path for f in result.files if f.tokens and f.found.path.name != name]
         remarks += [f"Sent instead: {path}" for path in others[:3]]
     return remarks
+
+
+def _limited_to_paths(file: "File") -> bool:
+    first, *rest = (line.text for line in file.arrival.lines)
+    front_matter = takewhile(lambda text: text != "---", rest)
+    return first == "---" and any(text.startswith("paths:") for text in front_matter)
