@@ -136,6 +136,12 @@ def test_an_overflow_is_not_drawn_as_decay(lab):
     assert "failed delivery, not decay" in printed
 
 
+def test_a_padded_bundle_inside_another_condition_is_no_sweep(lab):
+    inner = {"pad": "notes", "lengths": [200], "depths": 0}
+    lab.experiment(2, conditions={"notes": "notes.md", "long": {"always_on": inner}})
+    assert "Length and position" not in lab.run().out
+
+
 def test_a_turn_that_the_server_drops_is_a_failed_delivery_and_a_rerun_resumes_there(lab):
     lab.ollama.tamper = lambda messages: (
         messages if len(messages) < 8 else messages[:3] + messages[5:]

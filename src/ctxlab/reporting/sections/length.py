@@ -23,17 +23,18 @@ SELECT DISTINCT c.reader, c.condition FROM cells c JOIN calls k USING (wave_id, 
 WHERE wave_id = ? AND c.status = 'undelivered'
     AND regexp_matches(k.failures, '(^|; )(too_long|truncated): ')
 """
+_LEGEND = "In brackets: the 95% interval of the difference from the unpadded score, in points."
 
 
 def build(
     db: DuckDBPyConnection, wave: Wave, cells: pd.DataFrame, design: Design
 ) -> Section | None:
     rows = db.execute(_PLACES, [wave.id]).fetchall()
-    if not rows or not cells["status"].isin(SCORED).any():
-        return None
     # A copy of a padded arm, or a conversation over one, carries its place and is no point.
     named = {condition: Place.model_validate_json(place) for condition, place in rows}
     places = {condition: place for condition, place in named.items() if place.name == condition}
+    if not places or not cells["status"].isin(SCORED).any():
+        return None
     overflows = db.execute(_OVERFLOWS, [wave.id]).fetchall()
     found = [
         sweep
@@ -44,7 +45,7 @@ def build(
         key="lengths",
         title="Length and position",
         data=[sweep.model_dump(mode="json") for sweep in found],
-        sentences=[" ".join(_findings(sweep)) for sweep in found],
+        sentences=[*(" ".join(_findings(sweep)) for sweep in found), _LEGEND],
         tables=[_table(sweep) for sweep in found],
         figures=[figure for sweep in found for figure in _figures(sweep)],
     )
