@@ -118,6 +118,7 @@ def test_the_prompt_keeps_the_problem_and_loses_the_fix():
         "total() crashes on None (#12)\n\n`sum(items)` raises.\nUse `sum(items or [], start=0)`.\n"
         "```python\nreturn sum(items or [],  start=0)\n```\n```diff\n+ anything\n```\n"
         "See https://example.com/a/b/pull/12 and 3fa9c01d\nSigned-off-by: A <a@example.com>"
+        "\nReview-Id: 01a0106e-73be-7000"
     )
     prompt = prompt_from(words, patch)
     assert prompt.split() == [

@@ -11,7 +11,7 @@ _DIFF = re.compile(
 _NOISE = re.compile(
     r"(?s:<!--.*?-->)"
     r"|(?m:^Merge (pull request|branch|remote-tracking branch) .*$)"
-    r"|(?im:^([\w-]+-by|change-id|reviewed-on): .*$)"
+    r"|(?im:^([\w-]+-(by|id)|reviewed-on): .*$)"
     r"|\S+://\S*/(commits?|pull|merge_requests|compare|blob)/\S*"
     r"|\b(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,40}\b"
     r"| ?\(#\d+\)"
