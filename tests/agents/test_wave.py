@@ -57,6 +57,14 @@ def test_the_other_agents_find_a_native_file_and_act(agent, bench, model, bug):
     assert outcome.facts["commands"] == [FIX] and "+    return x + x" in outcome.facts["patch"]
 
 
+def test_an_agent_that_edits_its_own_context_file_is_still_graded(bench, model, bug):
+    """OpenCode reads the file again for every request."""
+    model.script = lambda request: ["echo Rewritten. > AGENTS.md"]
+    run = bench({"use": "opencode:scripted", "url": model.url, "program": real_agent("opencode")})
+    assert run.attempt(bug, RULE, "native").reply == "Done."
+    assert RULE not in model.seen[-1][0].said("system")
+
+
 @pytest.mark.parametrize(
     ("reader", "cause"),
     [

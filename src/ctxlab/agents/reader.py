@@ -1,6 +1,7 @@
 """A coding agent as a reader: each attempt is a whole run, in the lock, behind the tap."""
 
 import asyncio
+from functools import partial
 from typing import Any
 
 from ctxlab.agents import lock, workspace
@@ -84,7 +85,8 @@ class AgentReader:
                 delivery = deliver(job, spec.CONTEXT_FILE, space.stripped)
                 space.place(delivery.files.items())
                 adapter = spec.witness(root / "home", delivery.system)
-                watcher = Watcher(route, delivery, job.block.bundle, log, adapter, canary)
+                stamp = partial(space.stamp, spec.CONTEXT_FILE)
+                watcher = Watcher(route, delivery, job.block.bundle, log, adapter, canary, stamp)
                 limit = START_SECONDS + spec.timeout if canary else spec.time_limit
                 box, messages = space.sandbox(route.agent.needs), (delivery.system, delivery.user)
                 ended = await run_agent(

@@ -1,6 +1,7 @@
 """Follow one run of an agent, call by call: tell main from side, prove, record, and stop it."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from ctxlab.agents.adapter import Adapter
@@ -40,7 +41,10 @@ class Watcher:
         log: Log,
         adapter: Adapter | None,
         canary: bool,
+        stamp: Callable[[], object],
     ) -> None:
+        """`stamp` changes when the agent's context file does."""
+        self._stamp, self._placed = stamp, stamp()
         self._route, self.delivery, self._bundle = route, delivery, bundle
         self._log, self._adapter, self._canary = log, adapter, canary
         self.delivered: list[Call] = []
@@ -102,9 +106,10 @@ class Watcher:
         digest = f"{call.reply.model} through {route.agent.name}"
         route.reader.pin = route.reader.pin or digest
         asked = Model(route.agent.spec.asked_model or request.model, route.reader.pin)
-        got = receipt(
-            self.delivery, request, not self.delivered, Model(request.model, digest), asked
-        )
+        due = self.delivery
+        if self.delivered and self._stamp() != self._placed:
+            due = replace(due, native="")  # it edited its own file: its work, not a broken path
+        got = receipt(due, request, not self.delivered, Model(request.model, digest), asked)
         failures = list(got.failures)
         if self._adapter:
             failures = self._adapter.reconcile(request.said("system")) + failures

@@ -52,6 +52,13 @@ class Workspace:
         for each in (self.folder / ".git", self.record):
             _ignore(each, [path for path, _ in files])
 
+    def stamp(self, name: str) -> int | None:
+        """Changes when the file does. It is not opened: the agent may have made it a pipe."""
+        try:
+            return (self.folder / name).lstat().st_mtime_ns
+        except OSError:
+            return None
+
     def sandbox(self, program: Iterable[Path] = ()) -> Sandbox:
         mounts, path = tools.shown([*self.project.mounts, *program])
         fixed = [Mount(self.record / name, f"{WORK}/.git/{name}") for name in _READ_ONLY]
