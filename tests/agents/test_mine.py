@@ -49,6 +49,14 @@ def test_graded_code_runs_in_the_lock_with_the_reply_as_its_input(bug, tmp_path)
     assert [grade(task, reply=reply).score for reply in ("yes", "no")] == [1, 0]
 
 
+def test_graded_code_cannot_take_all_the_memory_unless_the_command_allows_it(bug, monkeypatch):
+    monkeypatch.setattr("ctxlab.agents.trial.MEMORY_KIB", 100_000)
+    greedy = "python3 -c 'bytes(200_000_000)'"
+    task = bug.model_copy(update={"expected": greedy, "columns": {}})
+    assert "MemoryError" in grade(task).detail
+    assert grade(task.model_copy(update={"expected": f"ulimit -Sd hard; {greedy}"})).score == 1
+
+
 def test_what_the_set_up_makes_is_there_for_the_tests(bug):
     columns = bug.columns | {"setup": "echo ready > made"}
     assert (

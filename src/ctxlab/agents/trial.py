@@ -9,6 +9,9 @@ from ctxlab.agents.project import Project
 from ctxlab.agents.sandbox import Exit
 from ctxlab.errors import InputError
 
+MEMORY_KIB = 4 << 20
+"""For each process. A test of an endless loop would otherwise take all that the machine has."""
+
 
 def trial(project: Project, command: str, patch: bytes = b"", reply: str = "") -> Exit:
     """Blocks. The reply is the command's standard input.
@@ -29,4 +32,5 @@ def trial(project: Project, command: str, patch: bytes = b"", reply: str = "") -
         ready = asyncio.run(sandbox.run(box, apply if patch else ["true"], limit, stdin=patch))
         if ready.status != 0:
             raise InputError(f"the workspace could not be made ready: {ready.last_words}")
-        return asyncio.run(sandbox.run(box, ["bash", "-c", command], limit, stdin=reply.encode()))
+        bounded = ["bash", "-c", f'ulimit -Sd {MEMORY_KIB} 2>/dev/null; exec bash -c "$0"', command]
+        return asyncio.run(sandbox.run(box, bounded, limit, stdin=reply.encode()))
