@@ -71,7 +71,7 @@ class Damaged(NamedTuple):
 Event = Compaction | Read | Write | Block | Usage | Unknown | Damaged
 Entry = dict[str, Any]
 """One line of a log, parsed."""
-MISSHAPEN = (AttributeError, IndexError, KeyError, RecursionError, TypeError, ValueError)
+MISSHAPEN = (AttributeError, LookupError, OverflowError, RecursionError, TypeError, ValueError)
 """What a line of a known kind raises when its fields are not as they should be."""
 
 

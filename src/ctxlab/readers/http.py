@@ -1,6 +1,7 @@
 """JSON over reused connections, with a time-out on every request and failures sorted by kind."""
 
 import asyncio
+import errno
 import ipaddress
 import json
 import os
@@ -85,7 +86,9 @@ class Http:
         except TimeoutError:
             raise RequestError(f"no answer from {self.url} in {self._timeout:g} s") from None
         except (aiohttp.ClientError, UnicodeError) as error:
-            cause = self._redacted(str(error) or type(error).__name__)
+            refused = getattr(error, "errno", None) == errno.ECONNREFUSED
+            cause = "connection refused" if refused else str(error) or type(error).__name__
+            cause = self._redacted(cause)
             raise RequestError(f"no answer from {self.url}: {cause}") from None
         if response.status != 200:
             message = f"HTTP {response.status}: {' '.join(text.split())[:500]}"
