@@ -12,9 +12,11 @@ import csv
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections import deque
 from pathlib import Path
@@ -121,18 +123,26 @@ def commands(folder: Path, calls: int, url: str) -> dict[str, list[str]]:
     }
 
 
-def timed(command: list[str], folder: Path, url: str) -> tuple[float, float]:
-    """Seconds, and peak megabytes."""
+def timed(command: list[str], folder: Path, url: str, limit: float) -> tuple[float, float]:
+    """Seconds, and peak megabytes. At the limit, the command is ended."""
     env = os.environ | {"OLLAMA_BASE_URL": url, "PROMPTFOO_CONFIG_DIR": str(folder / "promptfoo")}
     env |= {f"PROMPTFOO_DISABLE_{it}": "1" for it in ("TELEMETRY", "UPDATE", "SHARING")}
     with (folder / "log").open("w") as log:
         started = time.perf_counter()
         process = subprocess.Popen(
-            command, cwd=folder, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            command,
+            cwd=folder,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            process_group=0,
         )
+        (watchdog := threading.Timer(limit, os.killpg, [process.pid, signal.SIGKILL])).start()
         _, status, usage = os.wait4(process.pid, 0)
+        watchdog.cancel()
     seconds, process.returncode = time.perf_counter() - started, status
-    if status:
+    if status and seconds < limit:
         sys.exit(f"{command[0]} failed:\n{(folder / 'log').read_text()[-2000:]}")
     return seconds, usage.ru_maxrss / 1024
 
@@ -141,6 +151,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("loads", nargs="+")
     parser.add_argument("--only", help="Such as ctxlab,bare")
+    parser.add_argument("--limit", type=float, default=3600, help="Seconds for one command")
     arguments = parser.parse_args()
     from ctxlab.servers import daemon, prefect_server
 
@@ -159,10 +170,11 @@ def main() -> None:
                     if arguments.only and tool not in arguments.only.split(","):
                         continue
                     server.calls = 0
-                    seconds, peak = timed(command, Path(scratch), server.url)
-                    assert tool in ("sql", "--help") or server.calls >= int(calls), server.calls
+                    seconds, peak = timed(command, Path(scratch), server.url, arguments.limit)
+                    unsent = tool not in ("sql", "--help") and server.calls < int(calls)
+                    assert not unsent or seconds >= arguments.limit, server.calls
                     line = f"{calls:>7} {server.delay:5g}  {tool:12} {seconds:8.2f} {peak:5.0f}"
-                    print(line, flush=True)
+                    print(line + f"  ended after {server.calls} calls" * unsent, flush=True)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 """The `ctxlab` command. Each module in `ctxlab.cli.commands` is one of its commands."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -35,7 +37,9 @@ def application(only: str | None = None) -> "typer.Typer":
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:  # the process is ours
+        arguments = sys.argv[1:]
+        _spare_the_collector()
     try:
         if list(arguments[:1]) == ["guard"]:  # a hook has no time to import typer
             from ctxlab.cli.hook import ran_guard
@@ -50,3 +54,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.exit(error.exit_status)
     except BrokenPipeError:  # the reader of our output, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _spare_the_collector() -> None:
+    """Left alone, it goes over Prefect's and pandas' objects many times, and again at exit."""
+    gc.set_threshold(100_000, 20, 100)
+    atexit.register(gc.freeze)
