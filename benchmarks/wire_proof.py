@@ -6,6 +6,7 @@ the `ctxlab` command. Exits 1 if a break is missed or a healthy call fails. `--o
 """
 
 import argparse
+import bisect
 import itertools
 import json
 import random
@@ -22,9 +23,9 @@ from pathlib import Path
 from typing import Any
 
 import ollama
-from tokenizers import Tokenizer
 
 import ctxlab
+from ctxlab.bundles.tokens import from_tokenizer
 from ctxlab.servers import daemon, local_model, ollama_server
 
 SOURCE = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -49,10 +50,10 @@ def filled(line: str, rng: random.Random) -> str:
 
 
 def text_of(tokens: int) -> str:
-    tokenizer = Tokenizer.from_file(str(local_model.tokenizer_file(SOURCE)))
+    count = from_tokenizer(SOURCE, local_model.tokenizer_file(SOURCE)).count
     rng = random.Random(tokens)
     text = " ".join(filled(LINES["English"], rng) for _ in range(tokens))
-    return tokenizer.decode(tokenizer.encode(text).ids[:tokens])
+    return text[: bisect.bisect_left(range(len(text)), tokens, key=lambda end: count(text[:end]))]
 
 
 def derived(url: str, name: str, window: int, template: str | None = None) -> str:
