@@ -6,7 +6,7 @@ import pytest
 from fake_hosted import FakeHosted, run_cells, tokens_in, write_experiment
 
 from ctxlab.bundles.bundle import Bundle
-from ctxlab.delivery.envelope import Block
+from ctxlab.delivery.envelope import Block, enveloped
 from ctxlab.delivery.observer import Exchange
 from ctxlab.delivery.prompt import Message, Prompt, frame
 from ctxlab.delivery.receipt import Model
@@ -127,6 +127,16 @@ def test_one_dropped_bundle_among_healthy_calls_is_caught(healthy_calls, questio
         assert not provider.failures(asking(f"Question {number}?", short))
     assert provider.failures(asking(question, short), editing(lambda text: ""))
     assert not provider.failures(asking(question, short))
+
+
+@pytest.mark.parametrize("name", ["head cut", "tail cut"])
+@pytest.mark.parametrize("letters", range(1, 7))
+def test_a_gate_catches_a_share_cut_from_one_end_however_dense_the_text(name, letters):
+    words = ["x" * (letters // 2 + 1), "x" * ((letters + 1) // 2 + 1)] * 600
+    block = enveloped(Bundle.of(" ".join(words)), request="r", tokens=0, marker="ctx-1")
+    provider = Provider()
+    provider.path = BREAKS[name]
+    assert provider.failures(frame(block, "", "Say OK.", "system"))
 
 
 def test_a_proven_bundle_that_starts_to_lose_one_sentence_is_caught():

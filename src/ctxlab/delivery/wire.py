@@ -5,8 +5,9 @@ whole grows by exactly the pad that is added to it. Counts add up, so once a blo
 a prompt have each been proven, every later call that pairs them is checked at no cost.
 """
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
+from typing import Literal
 
 from ctxlab.bundles.bundle import Bundle
 from ctxlab.delivery.envelope import Block
@@ -20,6 +21,9 @@ SLACK = 2
 """Tokens that a seam between two texts may gain or lose."""
 MOST_LETTERS = 32
 """No tokenizer packs more letters and digits than this into the average token."""
+
+Site = Literal["head", "tail"] | int
+"""Where a pad goes: at an end of the bundle, or before the message with this index."""
 
 _EMPTY = Block(Bundle())
 _UNCOUNTED = Failure("unobserved", "the provider gave no input token count")
@@ -69,16 +73,24 @@ class WireObserver:
         self._pad_tokens = self._pad_tokens or await _measure_pad(probe)
         if self._pad_tokens is None:
             return Failure("unobserved", "the provider's token count does not follow the prompt")
-        padded, pads = _padded(prompt)
-        if not (padded_count := await probe(padded)):
-            return _UNCOUNTED
-        grew, due = padded_count - count, pads * self._pad_tokens
-        if abs(grew - due) <= pads * SLACK:
-            return None
-        detail = f"adding {due} tokens to the prompt raised the provider's count by {grew}"
-        if grew < due:
-            return Failure("truncated", f"{detail}, so part of it is cut or dropped")
-        return Failure("altered", f"{detail}, so part of it was doubled, or lost the first time")
+        # A path that cuts a share from one end may eat that end's pad in place of denser text,
+        # which can hide what the other pad shows. So a gate, once, tries each site by itself.
+        sites = _sites(prompt)
+        apart = prompt.block and prompt.block.marker and prompt.block.bundle.render
+        for some in [[site] for site in sites] if apart else [sites]:
+            if not (padded_count := await probe(_padded(prompt, some))):
+                return _UNCOUNTED
+            grew, due = padded_count - count, len(some) * self._pad_tokens
+            if abs(grew - due) > len(some) * SLACK:
+                return _uneven(grew, due)
+        return None
+
+
+def _uneven(grew: int, due: int) -> Failure:
+    detail = f"adding {due} tokens to the prompt raised the provider's count by {grew}"
+    if grew < due:
+        return Failure("truncated", f"{detail}, so part of it is cut or dropped")
+    return Failure("altered", f"{detail}, so part of it was doubled, or lost the first time")
 
 
 async def _measure_pad(probe: Probe) -> int | None:
@@ -123,16 +135,25 @@ def _with_block(prompt: Prompt, text: str) -> Prompt:
     return replace(prompt, messages=tuple(messages))
 
 
-def _padded(prompt: Prompt) -> tuple[Prompt, int]:
-    """Pad both ends of the bundle, and what servers drop first: the system and the oldest turn."""
-    padded, pads = prompt, 0
-    if block := prompt.block:
-        before, after = block.head + PAD + block.bundle.render, block.tail[1:]
-        padded, pads = _with_block(prompt, f"{before}\n{PAD}{after}"), 2
-    messages = list(padded.messages)
-    for index, message in enumerate(prompt.messages[:2]):
+def _sites(prompt: Prompt) -> list[Site]:
+    """Both ends of the bundle, and what servers drop first: the system and the oldest turn."""
+    block, messages = prompt.block, prompt.messages
+    holder = next((i for i, m in enumerate(messages) if block and block.text in m.content), None)
+    sites: list[Site] = ["head", "tail"] if block else []
+    for index, message in enumerate(messages[:2]):
         only_turn = message.role != "system" and index == len(messages) - 1
-        if message.content and message == messages[index] and not (only_turn and block):
-            messages[index] = Message(message.role, PAD + message.content)
-            pads += 1
-    return replace(prompt, messages=tuple(messages)), pads
+        if message.content and index != holder and not (only_turn and block):
+            sites.append(index)
+    return sites
+
+
+def _padded(prompt: Prompt, sites: Sequence[Site]) -> Prompt:
+    if block := prompt.block:
+        head = block.head + PAD * ("head" in sites)
+        tail = f"\n{PAD}{block.tail[1:]}" if "tail" in sites else block.tail
+        prompt = _with_block(prompt, head + block.bundle.render + tail)
+    messages = (
+        Message(role, PAD * (index in sites) + content)
+        for index, (role, content) in enumerate(prompt.messages)
+    )
+    return replace(prompt, messages=tuple(messages))
