@@ -74,10 +74,10 @@ class WireObserver:
         if self._pad_tokens is None:
             return Failure("unobserved", "the provider's token count does not follow the prompt")
         # A path that cuts a share from one end may eat that end's pad in place of denser text,
-        # which can hide what the other pad shows. So a gate, once, tries each site by itself.
+        # which can hide what the other pad shows. So a gate tries each site by itself, with two.
         sites = _sites(prompt)
         apart = prompt.block and prompt.block.marker and prompt.block.bundle.render
-        for some in [[site] for site in sites] if apart else [sites]:
+        for some in [[site, site] for site in sites] if apart else [sites]:
             if not (padded_count := await probe(_padded(prompt, some))):
                 return _UNCOUNTED
             grew, due = padded_count - count, len(some) * self._pad_tokens
@@ -149,11 +149,11 @@ def _sites(prompt: Prompt) -> list[Site]:
 
 def _padded(prompt: Prompt, sites: Sequence[Site]) -> Prompt:
     if block := prompt.block:
-        head = block.head + PAD * ("head" in sites)
-        tail = f"\n{PAD}{block.tail[1:]}" if "tail" in sites else block.tail
+        head = block.head + PAD * sites.count("head")
+        tail = "\n" + PAD * sites.count("tail") + block.tail[1:] if "tail" in sites else block.tail
         prompt = _with_block(prompt, head + block.bundle.render + tail)
     messages = (
-        Message(role, PAD * (index in sites) + content)
+        Message(role, PAD * sites.count(index) + content)
         for index, (role, content) in enumerate(prompt.messages)
     )
     return replace(prompt, messages=tuple(messages))
