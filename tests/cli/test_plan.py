@@ -14,7 +14,7 @@ PROMPT, NOTES = "Which port is it?", "The service listens on port 8443."
 @pytest.fixture
 def experiment(tmp_path):
     def write(tasks=40, second="{column: notes}", reader="use: 'ollama:m'", repeats=1, family=""):
-        rows = "".join(f"{n},{PROMPT},8443,{NOTES},{family and n // 2}\n" for n in range(tasks))
+        rows = "".join(f"{n},{PROMPT},p{n},{NOTES},{family and n // 2}\n" for n in range(tasks))
         (tmp_path / "tasks.csv").write_text(f"id,prompt,expected,notes,family\n{rows}")
         (tmp_path / "e.yaml").write_text(
             f"tasks: tasks.csv\nconditions: {{none: null, second: {second}}}\n"
