@@ -23,9 +23,9 @@ GUARDS = {
     "reconciliation": ("src/ctxlab/delivery/receipt.py", "tests/delivery/test_receipt.py"),
     "parser": ("src/ctxlab/grading/graders/action.py", "tests/grading/test_graders.py"),
     "verdict": ("src/ctxlab/analysis/verdict.py", "tests/analysis/test_verdict.py"),
-    "gates": ("gates/*.py", "tests/flows/test_gates.py"),
+    "gates": ("gates/*.py", "tests/gates"),
 }
-SECONDS = 300
+SECONDS = 30
 _PAIRS = [
     *[(ast.Eq, ast.NotEq), (ast.In, ast.NotIn), (ast.Is, ast.IsNot), (ast.And, ast.Or)],
     *[(ast.Lt, ast.LtE), (ast.Gt, ast.GtE), (ast.Add, ast.Sub), (ast.Mult, ast.Div)],
