@@ -10,6 +10,7 @@ from ctxlab.agents.git import git, names
 from ctxlab.agents.paths import is_context, is_inside, is_test
 from ctxlab.errors import InputError
 from ctxlab.experiment.task import Task
+from ctxlab.files.text import expanded
 
 Files = tuple[tuple[str, str], ...]
 
@@ -62,7 +63,7 @@ class Project:
 
 
 def _folder(column: str, value: str) -> Path:
-    path = Path(value.strip()).expanduser()
+    path = expanded(value.strip())
     if not path.is_absolute() or not path.exists():
         raise InputError(f'"{column}" must be a full path that exists, not "{value}". Mend it.')
     return path

@@ -13,6 +13,7 @@ from ctxlab.agents.strategy import DRIVER
 from ctxlab.errors import InputError, RefusedError
 from ctxlab.experiment.condition import Treatment
 from ctxlab.experiment.task import Task
+from ctxlab.files.text import expanded
 from ctxlab.readers.reader import Reader
 from ctxlab.readers.spec import ReaderSpec
 
@@ -75,7 +76,7 @@ class AgentSpec(ReaderSpec):
 
     def frozen(self, folder: Path, seed: int, prompt_tokens: int) -> Self:
         def located(name: str) -> str:
-            if not (path := (folder / Path(name).expanduser()).absolute()).exists():
+            if not (path := (folder / expanded(name)).absolute()).exists():
                 raise InputError(f"there is no {path}. Mend the path.")
             return str(path)
 

@@ -1,7 +1,6 @@
 """`ctxlab ablate`."""
 
 import shlex
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -32,6 +31,7 @@ def command(
     from ctxlab.experiment.conditions import file
     from ctxlab.experiment.file import load_experiment
     from ctxlab.experiment.freeze import freeze
+    from ctxlab.files.text import expanded
     from ctxlab.flows.ablation import run_ablation
     from ctxlab.store.store import Store
 
@@ -43,7 +43,7 @@ def command(
     spec, _ = loaded.conditions[condition]
     source = None
     if isinstance(spec, file.Spec):
-        source = experiment.parent / Path(spec.file).expanduser()
+        source = experiment.parent / expanded(spec.file)
     words = ["ablate", str(experiment), "--condition", condition, "--reuse"]
     words += ["--reader", chosen] * bool(reader) + ["--rules"] * rules
     conclude(run_ablation(subject, source, store, reuse, store.command(shlex.join(words))), store)

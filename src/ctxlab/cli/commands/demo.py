@@ -23,6 +23,7 @@ def command(
 
     from ctxlab.cli.ending import conclude
     from ctxlab.experiment.freeze import freeze_file
+    from ctxlab.files.text import expanded
     from ctxlab.flows.launch import run_wave
     from ctxlab.readers.spec import spec_type
     from ctxlab.store.store import Store
@@ -30,8 +31,8 @@ def command(
     spec_type(reader)
     scheme, _, model = reader.partition(":")
     spec: dict[str, object] = {"use": reader}
-    if scheme == "local" and Path(model).expanduser().is_dir():
-        spec["use"] = f"local:{Path(model).expanduser().resolve()}"
+    if scheme == "local" and expanded(model).is_dir():
+        spec["use"] = f"local:{expanded(model).resolve()}"
     if scheme == "local" and (os.cpu_count() or 1) <= 2:
         spec["options"] = {"num_thread": 1}  # two threads crawl when one must share its core
     experiment = {
