@@ -12,7 +12,7 @@ from ctxlab.delivery.prompt import Message, Prompt, frame
 from ctxlab.delivery.receipt import Model
 from ctxlab.delivery.wire import WireObserver
 from ctxlab.errors import RefusedError
-from ctxlab.readers.http import encode
+from ctxlab.quick_json import encode
 
 LONG = " ".join(f"Service {number} listens on port {8000 + number}." for number in range(200))
 

@@ -10,7 +10,7 @@ from ctxlab.agents.request import Request
 from ctxlab.agents.tap import Capture
 from ctxlab.delivery.receipt import Failure
 from ctxlab.delivery.wire import PAD, PAD_WORDS, SLACK
-from ctxlab.readers.http import encode
+from ctxlab.quick_json import encode
 
 GROWTH = 1.25
 Resend = Callable[[Request], Awaitable[Capture]]

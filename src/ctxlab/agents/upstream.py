@@ -9,7 +9,8 @@ from urllib.parse import urlsplit
 import aiohttp
 
 from ctxlab.agents.request import PATHS, Request
-from ctxlab.readers.http import CONNECT_SECONDS, RequestError, proxy_for, spellings
+from ctxlab.readers.http import RequestError, spellings
+from ctxlab.readers.transport import CONNECT_SECONDS, proxy_for
 
 _NOT_FORWARDED = {
     *("authorization", "x-api-key", "api-key", "cookie", "proxy-authorization"),

@@ -1,12 +1,12 @@
 """An observer is not the sender: it starts from the bytes that left, and changes nothing."""
 
-import json
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 from ctxlab.delivery.prompt import Message, Prompt
 from ctxlab.delivery.receipt import Observation, Proof
+from ctxlab.quick_json import decode
 
 Probe = Callable[[Prompt], Awaitable[int | None]]
 """Sends a prompt for the sake of its input token count, and records the call as a canary."""
@@ -30,7 +30,7 @@ class Observer(Protocol):
 
 def messages_in(request: bytes) -> tuple[Message, ...]:
     """Read a chat request back, in Ollama's, OpenAI's or Anthropic's form."""
-    body = json.loads(request)
+    body = decode(request)
     system = (Message("system", _text(body["system"])),) if "system" in body else ()
     return system + tuple(Message(m["role"], _text(m["content"])) for m in body["messages"])
 

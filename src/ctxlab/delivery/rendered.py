@@ -4,12 +4,12 @@ A render shows a template that drops a message, but not the cut that the runner 
 It is proof only from a server that has been seen to fail rather than truncate.
 """
 
-import json
 from collections.abc import Awaitable, Callable
 from typing import Any
 
 from ctxlab.delivery.observer import Exchange, Probe
 from ctxlab.delivery.receipt import Failure, Model, Observation, Proof
+from ctxlab.quick_json import decode
 
 
 def render_only(request: bytes) -> bytes:
@@ -33,7 +33,7 @@ class RenderObserver:
         info = answer.get("_debug_info")
         text = info.get("rendered_template") if isinstance(info, dict) else None
         failures = []
-        if json.loads(exchange.request).get("truncate") is not False:
+        if decode(exchange.request).get("truncate") is not False:
             failures.append(Failure("unobserved", "the server was left free to truncate"))
         if answer.get("model") != exchange.model:
             detail = f"{exchange.model} replied, but the prompt was seen at {answer.get('model')}"

@@ -16,8 +16,9 @@ from ctxlab.delivery.prompt import Prompt, frame
 from ctxlab.delivery.receipt import Model
 from ctxlab.delivery.wire import WireObserver
 from ctxlab.errors import InputError, RefusedError
+from ctxlab.quick_json import encode
 from ctxlab.readers.chat import ChatReader
-from ctxlab.readers.http import Http, RequestError, count, encode, key_from, retrying, storable
+from ctxlab.readers.http import Http, RequestError, count, key_from, retrying, storable
 from ctxlab.readers.reader import Call, CallFailedError, Log, Reader, Reply
 from ctxlab.readers.spec import ReaderSpec, plain_address
 

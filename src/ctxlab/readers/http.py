@@ -2,8 +2,6 @@
 
 import asyncio
 import errno
-import ipaddress
-import json
 import os
 import random
 import re
@@ -11,16 +9,13 @@ import time
 from collections.abc import Awaitable, Callable, Mapping
 from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
-from urllib.parse import urlsplit
-from urllib.request import getproxies, proxy_bypass
-
-import aiohttp
 
 from ctxlab.errors import RefusedError
+from ctxlab.quick_json import decode
+from ctxlab.readers.transport import CONNECT_SECONDS, NoConnectionError, Transport, transport_for
 
 T = TypeVar("T")
 
-CONNECT_SECONDS = 10
 LONGEST_PAUSE = 600
 """A provider that asks for a longer wait, in seconds, is down as far as this run goes."""
 SHORTEST_KEY = 7
@@ -70,26 +65,22 @@ class Http:
     ) -> None:
         self.url, self._timeout, self._secret = url, timeout, spellings(secret)
         self._headers = {"Content-Type": "application/json", **(headers or {})}
-        self._session: aiohttp.ClientSession | None = None
+        self._transport: Transport | None = None
 
     async def request(self, path: str, body: bytes | None = None) -> dict[str, Any]:
         """GET, or POST when there is a body. A redirect would take the key elsewhere, so fails."""
-        self._session = self._session or self._connect()
-        method = "GET" if body is None else "POST"
+        self._transport = self._transport or transport_for(self.url, self._headers)
         try:
-            async with self._session.request(
-                method, self.url + path, data=body, allow_redirects=False
-            ) as response:
-                text = self._redacted((await response.read()).decode(errors="replace"))
-        except aiohttp.ConnectionTimeoutError:
+            async with asyncio.timeout(self._timeout):
+                response = await self._transport.exchange(path, body)
+        except NoConnectionError:
             raise RequestError(f"no connection to {self.url} in {CONNECT_SECONDS} s") from None
         except TimeoutError:
             raise RequestError(f"no answer from {self.url} in {self._timeout:g} s") from None
-        except (aiohttp.ClientError, UnicodeError) as error:
-            refused = getattr(error, "errno", None) == errno.ECONNREFUSED
-            cause = "connection refused" if refused else str(error) or type(error).__name__
-            cause = self._redacted(cause)
+        except (OSError, UnicodeError) as error:
+            cause = self._redacted(_cause(error))
             raise RequestError(f"no answer from {self.url}: {cause}") from None
+        text = self._redacted(response.body.decode(errors="replace"))
         if response.status != 200:
             message = f"HTTP {response.status}: {' '.join(text.split())[:500]}"
             wait, final = _retry_after(response.headers), response.headers.get("x-should-retry")
@@ -97,7 +88,7 @@ class Http:
                 message, status=response.status, retry_after=wait, final=final == "false"
             )
         try:
-            answer = json.loads(text)
+            answer = decode(text)
         except (ValueError, RecursionError):
             answer = None
         if body is None and isinstance(answer, list):  # as Together lists its models
@@ -107,17 +98,8 @@ class Http:
         return answer
 
     async def close(self) -> None:
-        if self._session:
-            await self._session.close()
-
-    def _connect(self) -> aiohttp.ClientSession:
-        return aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),
-            headers=self._headers,
-            timeout=aiohttp.ClientTimeout(total=self._timeout, sock_connect=CONNECT_SECONDS),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            proxy=proxy_for(self.url),
-        )
+        if self._transport:
+            await self._transport.close()
 
     def _redacted(self, text: str) -> str:
         return self._secret.sub("[key]", text) if self._secret else text
@@ -132,10 +114,6 @@ async def retrying(action: Callable[[], Awaitable[T]], retries: int) -> T:
                 raise
             await asyncio.sleep(pause)
     return await action()
-
-
-def encode(body: Mapping[str, Any]) -> bytes:
-    return json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode()
 
 
 def storable(text: str) -> str:
@@ -166,6 +144,14 @@ def spellings(key: str) -> re.Pattern[str] | None:
     return re.compile("".join(parts))
 
 
+def _cause(error: Exception) -> str:
+    """A name with several addresses gives all their failures in one text, with no number."""
+    refused = errno.ECONNREFUSED
+    if getattr(error, "errno", None) == refused or f"[Errno {refused}]" in str(error):
+        return "connection refused"
+    return str(error) or type(error).__name__
+
+
 def _retry_after(headers: Mapping[str, str]) -> float | None:
     for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
         if re.fullmatch(r"\d+(\.\d+)?", headers.get(name, "")):
@@ -174,14 +160,3 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
         return max(0.0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
     except (KeyError, ValueError, OverflowError):
         return None
-
-
-def proxy_for(url: str) -> str | None:
-    """Looked up once: aiohttp's own `trust_env` does it on every request."""
-    parts = urlsplit(url)
-    host = parts.hostname or ""
-    try:
-        local = ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        local = host == "localhost"
-    return None if local or proxy_bypass(host) else getproxies().get(parts.scheme)

@@ -12,7 +12,8 @@ from ctxlab.delivery.receipt import Model
 from ctxlab.delivery.rendered import RenderObserver, render_only
 from ctxlab.delivery.wire import WireObserver
 from ctxlab.errors import RefusedError
-from ctxlab.readers.http import Http, RequestError, count, encode, key_from, retrying, storable
+from ctxlab.quick_json import encode
+from ctxlab.readers.http import Http, RequestError, count, key_from, retrying, storable
 from ctxlab.readers.reader import Call, CallFailedError, Log, Reply
 from ctxlab.readers.spec import ReaderSpec
 

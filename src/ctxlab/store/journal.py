@@ -5,7 +5,6 @@ ends in a newline, which makes a write that was cut short harmless.
 """
 
 import asyncio
-import json
 import os
 import secrets
 import time
@@ -15,9 +14,9 @@ from typing import Any, Protocol
 
 from ctxlab.coalesce import Coalesced
 from ctxlab.errors import CtxlabError
+from ctxlab.quick_json import encode
 
 Row = Mapping[str, Any]
-_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))
 CHUNK_BYTES = 1 << 20
 
 
@@ -93,5 +92,4 @@ class Journal:
 def line(table: str, row: Row) -> bytes:
     """The table comes first, where the ingest finds it without parsing the line."""
     known = {key: value for key, value in row.items() if value is not None}
-    text = _ENCODER.encode({"table": table, "written": time.time(), **known})
-    return text.encode(errors="replace") + b"\n"
+    return encode({"table": table, "written": time.time(), **known}) + b"\n"

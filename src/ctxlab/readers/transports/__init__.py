@@ -1,0 +1,1 @@
+"""The ways that a request travels to a server."""
