@@ -1,6 +1,7 @@
 """`ctxlab mine`, and the `command` grader that scores what it finds."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -39,29 +40,25 @@ def test_a_patch_cannot_pass_by_changing_the_tests(bug):
 
 def test_a_command_that_cannot_pass_is_a_crash_and_not_a_zero(bug):
     with pytest.raises(InputError, match="even on the gold patch"):
-        grade(bug.model_copy(update={"expected": "no-such-runner"}))
+        grade(replace(bug, expected="no-such-runner"))
 
 
 def test_graded_code_runs_in_the_lock_with_the_reply_as_its_input(bug, tmp_path):
-    task = bug.model_copy(
-        update={"expected": f"grep -q yes && ! test -e {tmp_path}", "columns": {}}
-    )
+    task = replace(bug, expected=f"grep -q yes && ! test -e {tmp_path}", columns={})
     assert [grade(task, reply=reply).score for reply in ("yes", "no")] == [1, 0]
 
 
 def test_graded_code_cannot_take_all_the_memory_unless_the_command_allows_it(bug, monkeypatch):
     monkeypatch.setattr("ctxlab.agents.trial.MEMORY_KIB", 100_000)
     greedy = "python3 -c 'bytes(200_000_000)'"
-    task = bug.model_copy(update={"expected": greedy, "columns": {}})
+    task = replace(bug, expected=greedy, columns={})
     assert "MemoryError" in grade(task).detail
-    assert grade(task.model_copy(update={"expected": f"ulimit -Sd hard; {greedy}"})).score == 1
+    assert grade(replace(task, expected=f"ulimit -Sd hard; {greedy}")).score == 1
 
 
 def test_what_the_set_up_makes_is_there_for_the_tests(bug):
     columns = bug.columns | {"setup": "echo ready > made"}
-    assert (
-        grade(bug.model_copy(update={"expected": "grep ready made", "columns": columns})).score == 1
-    )
+    assert grade(replace(bug, expected="grep ready made", columns=columns)).score == 1
 
 
 @pytest.mark.parametrize(
@@ -76,7 +73,7 @@ def test_what_the_set_up_makes_is_there_for_the_tests(bug):
 )
 def test_a_task_that_could_not_run_is_refused_before_any_call(bug, columns, cause):
     with pytest.raises(InputError, match=cause):
-        GRADER.check(bug.model_copy(update={"columns": bug.columns | columns}))
+        GRADER.check(replace(bug, columns=bug.columns | columns))
 
 
 def test_only_changes_that_fail_before_and_pass_after_become_tasks(lab, bug):

@@ -43,6 +43,16 @@ def test_the_database_can_be_made_again_from_the_journals(store):
     assert replies(store) == ["a"]
 
 
+def test_a_row_too_large_for_the_memory_that_gathering_allows_itself_is_still_gathered(store):
+    with store.journal() as journal:
+        journal.extend("calls", ({"reply": "x" * size} for size in (1, 70_000_000, 2)))
+    with store.read():
+        pass
+    with duckdb.connect(store.database, read_only=True) as db:
+        sizes = db.execute("SELECT length(reply) FROM raw.calls").fetchall()
+    assert sizes == [(1,), (70_000_000,), (2,)]
+
+
 def test_a_newer_format_is_refused_and_left_alone(store):
     store.create()
     replies(store)

@@ -40,6 +40,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if arguments is None:  # the process is ours
         arguments = sys.argv[1:]
         _spare_the_collector()
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # its own keeps what is freed
     try:
         if list(arguments[:1]) == ["guard"]:  # a hook has no time to import typer
             from ctxlab.cli.hook import ran_guard

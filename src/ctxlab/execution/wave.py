@@ -15,6 +15,7 @@ from ctxlab.store.journal import Journal, Row
 from ctxlab.store.waves import RERUN_TAKES
 
 SMALLEST_BATCH = 200
+MOST_BATCHES = 40
 
 
 class Cell(NamedTuple):
@@ -42,8 +43,8 @@ class Work:
 
 
 def batches(cells: list[Cell], total: int) -> list[list[Cell]]:
-    """`total` is the whole run's count, which decides the size: a run makes 200 at most."""
-    size = max(SMALLEST_BATCH, -(-total // 200))
+    """`total` is the whole run's count, which decides the size."""
+    size = max(SMALLEST_BATCH, -(-total // MOST_BATCHES))
     return [cells[start : start + size] for start in range(0, len(cells), size)]
 
 
@@ -125,9 +126,10 @@ def _bundle_rows(plan: Plan) -> Iterator[Row]:
 
 
 def _task_rows(plan: Plan, wave_id: str) -> Iterator[Row]:
+    plain = ("prompt", "expected", "harmful", "grader", "control", "columns")
     for task in plan.tasks:
         names = {"wave_id": wave_id, "task": task.id, "family": task.family or None}
-        yield task.model_dump(exclude={"id"}) | names
+        yield names | {name: getattr(task, name) for name in plain}
 
 
 def _cell_rows(plan: Plan, wave_id: str, cells: list[Cell]) -> Iterator[Row]:

@@ -1,6 +1,7 @@
 """From an experiment to its frozen plan. Every file is read here, and never again."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from ctxlab.bundles.tokens import ESTIMATE, TokenCounter, at_most
@@ -92,7 +93,7 @@ def _graded_tasks(experiment: Experiment) -> tuple[tuple[Task, ...], dict[str, G
         if name not in graders:
             with at(place if task.grader else experiment.document.place("grader")):
                 graders[name] = load_grader(name, experiment.path.parent)
-        tasks.append(task.model_copy(update={"grader": name}))
+        tasks.append(replace(task, grader=name))
         with at(place):
             graders[name].check(tasks[-1])
     if "review" in graders and not experiment.keys.rubric.strip():

@@ -1,11 +1,16 @@
 """A task: one question or piece of work, with the truth that its grader needs."""
 
-from pydantic import Field
+from dataclasses import field
+
+from pydantic.dataclasses import dataclass
 
 from ctxlab.records import Frozen
 
 
-class Task(Frozen):
+@dataclass(frozen=True, slots=True, config=Frozen.model_config)
+class Task:
+    """A dataclass, since a plan may hold a million and a model takes a kilobyte."""
+
     id: str
     prompt: str
     expected: str = ""
@@ -16,7 +21,7 @@ class Task(Frozen):
     """Tasks that are not independent, such as twins, share one."""
     control: bool = False
     """A negative control: it needs no context, and stays out of every effect."""
-    columns: dict[str, str] = Field(default_factory=dict)
+    columns: dict[str, str] = field(default_factory=dict)
     """The task file's other columns."""
 
     @property

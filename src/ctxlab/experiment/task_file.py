@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 from ctxlab.errors import InputError
@@ -47,9 +48,9 @@ def _copies_as_families(tasks: list[tuple[Task, str]]) -> list[tuple[Task, str]]
             alike.setdefault(content, []).append(index)
     groups = [group for group in alike.values() if len(group) > 1]
     for group in groups:
-        family = {"family": f"copies of {tasks[group[0]][0].id}"}
+        family = f"copies of {tasks[group[0]][0].id}"
         for index in group:
-            tasks[index] = tasks[index][0].model_copy(update=family), tasks[index][1]
+            tasks[index] = replace(tasks[index][0], family=family), tasks[index][1]
     if groups:
         (first, _), (_, place) = (tasks[index] for index in groups[0][:2])
         say(f'{place} is a copy of task "{first.id}". Copies count as one family.')

@@ -50,8 +50,8 @@ def _check_signature(function: Callable[..., Any], name: str) -> None:
 
 
 def _as_row(task: Task) -> dict[str, str]:
-    fields = task.model_dump(include={"id", "prompt", "expected", "harmful", "family"})
-    return task.columns | fields
+    fields = ("id", "prompt", "expected", "harmful", "family")
+    return task.columns | {name: getattr(task, name) for name in fields}
 
 
 def _as_grade(result: Any, name: str) -> Grade:

@@ -1,32 +1,47 @@
 """A wave as the analysis reads it."""
 
 import pandas as pd
+import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from ctxlab.experiment.design import Design
 
-_CELLS = """
-SELECT
-    c.task, t.family, t.control, c.condition, c.reader, c.repeat, c.block, c.status,
-    CASE WHEN p.refusal IS NOT NULL THEN 'refused' WHEN c.status = 'skipped' THEN 'stopped' END
-        AS skip,
-    c.score, c.harmful, if(c.reply IS NULL, NULL, md5(c.reply)[:16]) AS reply_digest, c.action,
-    c.proof, p.render_digest[:16] AS render_digest, coalesce(p.treatment, '') AS treatment,
-    c.grader_version, c.input_tokens, c.cached_tokens, c.output_tokens, c.cost, c.seconds,
-    try_cast(c.facts ->> 'tool_calls' AS DOUBLE) AS tool_calls, c.facts ->> 'meter' AS meter,
-    c.reused
-FROM cells c
-JOIN raw.cells p USING (wave_id, cell_id)
-JOIN raw.tasks t ON t.wave_id = c.wave_id AND t.task = c.task
-WHERE c.wave_id = $1 AND t.wave_id = $1
-ORDER BY c.position
-"""
+_PARTS = (
+    """
+    SELECT
+        position, task, t.family, t.control, condition, reader, repeat, block,
+        if(refusal IS NULL, NULL, 'refused') AS skip, render_digest[:16] AS render_digest,
+        coalesce(treatment, '') AS treatment
+    FROM raw.cells JOIN raw.tasks t USING (wave_id, task)
+    """,
+    """
+    SELECT
+        position, status, score, harmful, md5(reply)[:16] AS reply_digest, action, proof,
+        grader_version, try_cast(facts ->> 'tool_calls' AS DOUBLE) AS tool_calls,
+        facts ->> 'meter' AS meter, reused
+    FROM cells
+    """,
+    "SELECT position, input_tokens, cached_tokens, output_tokens, cost, seconds FROM cells",
+)
+"""As one query, it would hold all its joins in memory at once."""
+_NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
+_BATCH_ROWS = 8192
 
 
 def cell_frame(db: DuckDBPyConnection, wave_id: str) -> pd.DataFrame:
-    return db.execute(_CELLS, [wave_id]).df()
+    cells = pd.concat([_part(db, query, wave_id) for query in _PARTS], axis=1, join="inner")
+    stopped = (cells["status"] == "skipped") & cells["skip"].isna()
+    return cells.assign(skip=cells["skip"].mask(stopped, "stopped")).reset_index(drop=True)
 
 
 def design_of(db: DuckDBPyConnection, wave_id: str) -> Design:
     found = db.execute("SELECT design FROM raw.waves WHERE wave_id = ?", [wave_id]).fetchall()
     return Design.model_validate_json(found[0][0])
+
+
+def _part(db: DuckDBPyConnection, query: str, wave_id: str) -> pd.DataFrame:
+    """By way of Arrow, which makes no Python object for each text."""
+    found = db.execute(f"{query} WHERE wave_id = ? ORDER BY position", [wave_id])
+    table: pa.Table = found.to_arrow_table(_BATCH_ROWS)
+    frame: pd.DataFrame = table.to_pandas(types_mapper=_NULLABLE.get)
+    return frame.set_index("position")

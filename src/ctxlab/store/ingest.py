@@ -12,7 +12,7 @@ from duckdb import DuckDBPyConnection
 from ctxlab.progress import say
 from ctxlab.store.schema import literal
 
-CHUNK_BYTES = 16 << 20
+CHUNK_BYTES = 8 << 20
 _PREFIX = len(b'{"table":"')
 
 

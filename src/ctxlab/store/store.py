@@ -24,6 +24,8 @@ _CONFIG: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "storage_compatibility_version": "v1.0.0",  # so that an older DuckDB opens the file
 }
+_FRUGAL = {"memory_limit": "100MB", "threads": "1"}
+"""Left alone, DuckDB keeps all that it gathers in memory, and is no faster for it."""
 _BUSY = (duckdb.IOException, duckdb.ConnectionException, duckdb.BinderException)
 """Held by another process, held by this one with other settings, or on a full disk."""
 
@@ -105,14 +107,14 @@ class Store:
         return None
 
     def _gathered(self) -> DuckDBPyConnection | None:
-        if not (db := self._connect(read_only=False)):
-            return None
-        try:
-            with db:
-                self._catch_up(db)
-        except (OSError, duckdb.OperationalError, duckdb.FatalException):
-            return None
-        return self._connect(read_only=True)
+        for limits in (_FRUGAL, {}):  # one row can be too large for the first
+            if not (db := self._connect(read_only=False, **limits)):
+                return None
+            with suppress(OSError, duckdb.OperationalError, duckdb.FatalException):
+                with db:
+                    self._catch_up(db)
+                return self._connect(read_only=True)
+        return None
 
     def _in_memory(self) -> DuckDBPyConnection:
         """A private copy: of the database where it can be read, and of the journals beyond it."""
@@ -154,11 +156,11 @@ class Store:
         except (Timeout, OSError):
             return True
 
-    def _connect(self, *, read_only: bool) -> DuckDBPyConnection | None:
+    def _connect(self, *, read_only: bool, **limits: str) -> DuckDBPyConnection | None:
         deadline = time.monotonic() + LOCK_SECONDS
         while True:
             try:
-                return duckdb.connect(self.database, read_only=read_only, config=_CONFIG)
+                return duckdb.connect(self.database, read_only=read_only, config=_CONFIG | limits)
             except _BUSY as error:
                 if "lock" not in str(error) or time.monotonic() > deadline:
                     return None
