@@ -27,7 +27,7 @@ class ScriptedModel:
 
     def __init__(self, script=lambda request: []):
         self.script, self.window, self.fault = script, None, lambda request: None
-        self.seen = []
+        self.seen, self.edit = [], lambda text: text
         model = self
 
         class Handler(BaseHTTPRequestHandler):
@@ -56,7 +56,7 @@ class ScriptedModel:
         done = sum(text.role == "tool" for text in request.texts)
         commands = self.script(request)[done:][:1] if shell else []
         calls = [ToolCall(shell, json.dumps({SHELLS[shell]: command})) for command in commands]
-        words = sum(len(text.content.split()) for text in request.texts)
+        words = sum(len(self.edit(text.content).split()) for text in request.texts)
         tokens = min(words, self.window or words), 7
         return canned(request, "" if calls else "Done.", calls, tokens)
 
@@ -70,8 +70,8 @@ def real_agent(name):
     default = Path(__file__).parent.parent / "build/agents/node_modules/.bin"
     folders = os.environ.get("CTXLAB_TEST_AGENTS", str(default))
     found = shutil.which(PROGRAMS[name], path=folders)
-    if not found and not (os.environ.get("CI") and name == "opencode"):
-        pytest.skip(f"needs {name}: run .ci/agents all")
+    if not found and not os.environ.get("CI"):
+        pytest.skip(f"needs {name}: run .ci/agents")
     assert found, "run .ci/agents"
     return found
 

@@ -81,6 +81,19 @@ def test_a_server_that_cuts_silently_is_caught_at_the_gate_and_mid_run(bench, to
     assert breaks(lambda: run.attempt(bug, RULES)) == {"truncated"}
 
 
+@pytest.mark.parametrize("end", ["head", "tail"])
+@pytest.mark.parametrize("word", ["x", "xxx", "xxxx"])
+def test_a_tenth_cut_from_one_end_of_the_context_is_caught_at_the_gate(
+    bench, toy, model, end, word
+):
+    def cut(text):
+        tenth = len(text) // 10 if len(text) > 1000 else 0
+        return text[tenth:] if end == "head" else text[: len(text) - tenth]
+
+    model.edit = cut
+    assert breaks(lambda: bench(toy()).canary(f"{word} " * 2000)) == {"truncated"}
+
+
 def test_an_agent_out_of_time_is_graded_as_it_stands(bench, toy, model, bug):
     model.script = lambda request: ["echo half > app.py; sleep 600"]
     run = bench(toy(time_limit=3))

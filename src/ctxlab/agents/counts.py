@@ -1,18 +1,21 @@
 """The second half of `wire` proof for an agent: the provider's count follows the request.
 
-A request that is read whole grows by every pad added to it. Servers cut by size, so one that has
-read a request whole is probed again only for a much larger one, or if its count stalls.
+Servers cut by size, so one that has read a request whole is probed again only for a much larger
+one, or if its count stalls.
 """
 
 from collections.abc import Awaitable, Callable
+from typing import Literal
 
 from ctxlab.agents.request import Request
 from ctxlab.agents.tap import Capture
+from ctxlab.delivery.growth import PAD, misgrowth, trials
 from ctxlab.delivery.receipt import Failure
-from ctxlab.delivery.wire import PAD, PAD_WORDS, SLACK
 from ctxlab.quick_json import encode
 
 GROWTH = 1.25
+Site = tuple[int, Literal["head", "tail"]]
+"""Where a pad goes: at an end of the text with this index."""
 Resend = Callable[[Request], Awaitable[Capture]]
 
 
@@ -28,37 +31,43 @@ class Counts:
             return False
         return (_count(capture) or 0) <= (_count(previous) or 0)
 
-    async def check(self, capture: Capture, carried: list[str], resend: Resend) -> Failure | None:
+    async def check(
+        self, capture: Capture, carried: list[str], resend: Resend, at_a_gate: bool
+    ) -> Failure | None:
         """`carried` are the texts whose arrival matters most."""
-        request, pads = padded(capture.request, carried)
-        again = await resend(request)
-        if again.error and again.error.too_long:
-            return None  # a server that refuses what is too long does not cut it
-        before, after = _count(capture), _count(again)
-        if not before or not after:
-            cause = again.error or "the provider gave no input token count"
-            return Failure("unobserved", f"the count could not be checked: {cause}")
-        if after - before < pads * (PAD_WORDS - SLACK):
-            return Failure(
-                "truncated",
-                f"adding about {pads * PAD_WORDS} tokens to the request raised the provider's "
-                f"count by {after - before}, so part of it is cut or dropped",
-            )
+        for sites in trials(_sites(capture.request, carried, at_a_gate), apart=at_a_gate):
+            again = await resend(_padded(capture.request, sites))
+            if again.error and again.error.too_long:
+                return None  # a server that refuses what is too long does not cut it
+            before, after = _count(capture), _count(again)
+            if not before or not after:
+                cause = again.error or "the provider gave no input token count"
+                return Failure("unobserved", f"the count could not be checked: {cause}")
+            if failure := misgrowth(after - before, len(sites), None):
+                return failure
         self._proven = max(self._proven, len(capture.request.raw))
         return None
 
 
-def padded(request: Request, carried: list[str]) -> tuple[Request, int]:
-    """Pad each text that carries context, and the oldest user text, which servers drop first."""
+def _sites(request: Request, carried: list[str], both_ends: bool) -> list[Site]:
+    """Each text that carries context, and the oldest user text, which servers drop first."""
+    oldest = next((text for text in request.texts if text.role == "user"), None)
+    sites: list[Site] = []
+    for index, text in enumerate(request.texts):
+        carries = text.role in ("system", "user") and any(c and c in text.content for c in carried)
+        if carries or text is oldest:
+            sites.append((index, "head"))
+        if carries and both_ends:
+            sites.append((index, "tail"))
+    return sites
+
+
+def _padded(request: Request, sites: list[Site]) -> Request:
     copy = Request.read(request.protocol, request.raw)
-    texts = [text for text in copy.texts if text.role in ("system", "user")]
-    oldest = next((text for text in texts if text.role == "user"), None)
-    chosen = [t for t in texts if t is oldest or any(c and c in t.content for c in carried)]
-    for text in chosen:
-        text.holder[text.key] = PAD + text.content
-    for text in copy.texts:
-        text.holder[text.key] = text.content
-    return Request.read(request.protocol, encode(copy.body)), len(chosen)
+    for index, text in enumerate(copy.texts):
+        head, tail = (PAD * sites.count((index, end)) for end in ("head", "tail"))
+        text.holder[text.key] = head + text.content + (tail and f"\n{tail}")
+    return Request.read(request.protocol, encode(copy.body))
 
 
 def _count(capture: Capture) -> int | None:

@@ -139,7 +139,7 @@ class Watcher:
             return await self._probe(request, capture)
 
         carried = [block.text if block else "", self.delivery.native.strip()]
-        return await route.counts.check(capture, carried, resend)
+        return await route.counts.check(capture, carried, resend, self._canary)
 
     async def _probe(self, request: Request, like: Capture) -> Capture:
         failures = 0

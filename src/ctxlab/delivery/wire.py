@@ -11,14 +11,11 @@ from typing import Literal
 
 from ctxlab.bundles.bundle import Bundle
 from ctxlab.delivery.envelope import Block
+from ctxlab.delivery.growth import PAD, PAD_WORDS, SLACK, misgrowth, trials
 from ctxlab.delivery.observer import Exchange, Probe, messages_in
 from ctxlab.delivery.prompt import Message, Prompt, frame
 from ctxlab.delivery.receipt import Failure, Model, Observation, Proof
 
-PAD_WORDS = 48
-PAD = "the" + " the" * (PAD_WORDS - 1) + "\n"
-SLACK = 2
-"""Tokens that a seam between two texts may gain or lose."""
 MOST_LETTERS = 32
 """No tokenizer packs more letters and digits than this into the average token."""
 
@@ -73,24 +70,13 @@ class WireObserver:
         self._pad_tokens = self._pad_tokens or await _measure_pad(probe)
         if self._pad_tokens is None:
             return Failure("unobserved", "the provider's token count does not follow the prompt")
-        # A path that cuts a share from one end may eat that end's pad in place of denser text,
-        # which can hide what the other pad shows. So a gate tries each site by itself, with two.
-        sites = _sites(prompt)
-        apart = prompt.block and prompt.block.marker and prompt.block.bundle.render
-        for some in [[site, site] for site in sites] if apart else [sites]:
-            if not (padded_count := await probe(_padded(prompt, some))):
+        at_a_gate = prompt.block and prompt.block.marker and prompt.block.bundle.render
+        for sites in trials(_sites(prompt), apart=bool(at_a_gate)):
+            if not (padded_count := await probe(_padded(prompt, sites))):
                 return _UNCOUNTED
-            grew, due = padded_count - count, len(some) * self._pad_tokens
-            if abs(grew - due) > len(some) * SLACK:
-                return _uneven(grew, due)
+            if failure := misgrowth(padded_count - count, len(sites), self._pad_tokens):
+                return failure
         return None
-
-
-def _uneven(grew: int, due: int) -> Failure:
-    detail = f"adding {due} tokens to the prompt raised the provider's count by {grew}"
-    if grew < due:
-        return Failure("truncated", f"{detail}, so part of it is cut or dropped")
-    return Failure("altered", f"{detail}, so part of it was doubled, or lost the first time")
 
 
 async def _measure_pad(probe: Probe) -> int | None:
