@@ -1,13 +1,15 @@
 """Each rule of the lock is broken in turn, and the gate must notice."""
 
 import asyncio
+import os
 import shutil
+import subprocess
 from dataclasses import replace
 
 import pytest
 from scripted import git
 
-from ctxlab.agents import sandbox, workspace
+from ctxlab.agents import sandbox, tools, workspace
 from ctxlab.agents.lock import check_lock
 from ctxlab.agents.project import Project
 from ctxlab.agents.sandbox import Mount, Sandbox
@@ -122,3 +124,20 @@ def test_an_agent_can_still_stage_diff_and_restore(bug, tmp_path):
     script += " && git checkout -q HEAD -- . && git status -s"
     ended = inside(Project.of(bug), tmp_path / "cell", script)
     assert (ended.status, ended.output) == (0, "app.py\n")
+
+
+@pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+def test_an_interpreter_keeps_its_shared_libraries_and_nothing_beside_them(tmp_path, monkeypatch):
+    build = """
+        mkdir bin lib && touch lib/private
+        echo 'int status(void) { return 7; }' | cc -xc -shared -fPIC -o lib/libtoy.so.1 -
+        echo 'int status(void); int main(void) { return status(); }' |
+            cc -xc - -o bin/toy -Llib -l:libtoy.so.1 -Wl,-rpath,'$ORIGIN/../lib'
+        echo '#!/usr/bin/env toy' > agent && chmod +x agent
+    """
+    subprocess.run(["sh", "-ec", build], cwd=tmp_path, check=True)
+    monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
+    mounts, path = tools.shown(tools.installation(tmp_path / "agent"))
+    script = f"test -e {tmp_path}/lib/private || {tmp_path}/agent"
+    ended = asyncio.run(sandbox.run(Sandbox(mounts=mounts, path=path), ["sh", "-c", script], 30))
+    assert ended.status == 7

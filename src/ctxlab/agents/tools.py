@@ -1,7 +1,9 @@
 """What of the host a program needs in order to run in the sandbox."""
 
+import os
 import re
 import shutil
+import subprocess
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -22,6 +24,16 @@ def installation(program: Path) -> Iterator[Path]:
         line = re.match(rb"#! */usr/bin/env +(?:-S +)?([\w.-]+)", file.read(200))
     if line and (interpreter := shutil.which(line[1].decode())):
         yield from installation(Path(interpreter))
+        yield from _libraries(interpreter)
+
+
+def _libraries(interpreter: str) -> list[Path]:
+    """conda and Homebrew keep a Node's shared libraries outside the system's folders."""
+    if not (ldd := shutil.which("ldd")):
+        return []
+    listed = subprocess.run([ldd, Path(interpreter).resolve()], capture_output=True, check=False)
+    found = re.findall(r"(?m)=> (/.+) \(0x", os.fsdecode(listed.stdout))
+    return [Path(os.path.normpath(library)) for library in found]
 
 
 def shown(paths: Iterable[Path]) -> tuple[tuple[Mount, ...], tuple[str, ...]]:
@@ -29,7 +41,7 @@ def shown(paths: Iterable[Path]) -> tuple[tuple[Mount, ...], tuple[str, ...]]:
     wanted = [each for path in paths for each in (path, *_base_python(path))]
     outside = [p for p in dict.fromkeys(wanted) if not any(map(p.is_relative_to, SYSTEM))]
     outermost = [p for p in outside if not any(other in p.parents for other in outside)]
-    folders = [p.parent if p.is_file() else p / "bin" for p in wanted]
+    folders = [p.parent if p.is_file() else p / "bin" for p in wanted if ".so" not in p.suffixes]
     on_path = dict.fromkeys(str(folder) for folder in folders if folder.is_dir())
     return tuple(Mount(path, str(path)) for path in outermost), tuple(on_path)
 
