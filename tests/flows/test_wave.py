@@ -89,6 +89,22 @@ def test_cells_that_always_fail_do_not_keep_a_rerun_from_the_others(lab):
     assert lab.statuses() == {"error": 10, "graded": 30}
 
 
+def test_nor_do_they_in_a_wave_that_may_stop_early_and_the_stop_does_not_write_them_off(lab):
+    lab.experiment(count=60, repeats=10, concurrency=1, decision={"stop_early": True})
+    lab.ollama.fail = lambda body: (
+        is_cell(body) and body["messages"] == lab.ollama.cells[0]["messages"] and 400
+    )
+    lab.run(expect=1)
+    for _ in range(2):
+        lab.ctxlab("rerun", expect=1)
+    assert lab.statuses().keys() == {"error", "graded", "skipped"}
+    assert lab.statuses()["error"] == 10
+    lab.ollama.fail = lambda body: None
+    lab.ctxlab("rerun", expect=0)
+    [found] = ctxlab.report()["comparisons"]
+    assert (found["verdict"], found["missing"]) == ("helped", 0) and found["stopped"]
+
+
 def test_a_transient_failure_is_retried_and_a_silent_server_times_out(lab):
     lab.experiment(1, readers={"fake": lab.ollama.reader | {"retries": 1}}, concurrency=1)
     failures = iter([503])

@@ -13,22 +13,28 @@ STOPPED = {"status": "skipped", "detail": "the wave stopped early, by plan"}
 
 def stages(run: Run, store: Store) -> Iterator[list[Cell]]:
     """Take the next only when the last is done. What an early stop spares is marked `skipped`."""
-    due, in_blocks = run.work.cells, run.plan.design.decision.stop_early
-    if not in_blocks:
-        # The least tried first, or cells that always fail would halt each rerun before the rest.
-        due = sorted(due, key=lambda cell: cell.attempt)
+    in_blocks = run.plan.design.decision.stop_early
+
+    def turn(cell: Cell) -> int:
+        """The least tried first, or cells that always fail would halt each rerun before the rest.
+
+        A look is weaker for every cell that it lacks, so there the first retry keeps its place.
+        """
+        return max(cell.attempt, 2) if in_blocks else cell.attempt
+
+    due = sorted(run.work.cells, key=turn)
     for reader, own in groupby(due, key=lambda cell: cell.reader):
         if not in_blocks:
             yield list(own)
             continue
         stopped = False
-        for _, block in groupby(own, key=lambda cell: cell.block):
+        for _, block in groupby(own, key=lambda cell: (turn(cell), cell.block)):
             if run.brake.reason:
                 return
             cells = list(block)
             # Cells that are being tried again lie before any look, and are owed whatever it says.
             unsent = all(cell.attempt == 1 for cell in cells)
-            if stopped := stopped or (unsent and _settled(run, store, reader)):
+            if unsent and (stopped := stopped or _settled(run, store, reader)):
                 for cell in cells:
                     record(run, cell, STOPPED)
             else:
