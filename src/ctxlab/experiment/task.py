@@ -2,12 +2,11 @@
 
 from dataclasses import field
 
+from pydantic import ConfigDict
 from pydantic.dataclasses import dataclass
 
-from ctxlab.records import Frozen
 
-
-@dataclass(frozen=True, slots=True, config=Frozen.model_config)
+@dataclass(frozen=True, slots=True, config=ConfigDict(extra="forbid", defer_build=True))
 class Task:
     """A dataclass, since a plan may hold a million and a model takes a kilobyte."""
 

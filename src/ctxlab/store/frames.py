@@ -5,6 +5,7 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from ctxlab.experiment.design import Design
+from ctxlab.store.schema import literal
 
 _PARTS = (
     """
@@ -41,7 +42,7 @@ def design_of(db: DuckDBPyConnection, wave_id: str) -> Design:
 
 def _part(db: DuckDBPyConnection, query: str, wave_id: str) -> pd.DataFrame:
     """By way of Arrow, which makes no Python object for each text."""
-    found = db.execute(f"{query} WHERE wave_id = ? ORDER BY position", [wave_id])
+    found = db.sql(f"{query} WHERE wave_id = {literal(wave_id)} ORDER BY position")
     table: pa.Table = found.to_arrow_table(_BATCH_ROWS)
     frame: pd.DataFrame = table.to_pandas(types_mapper=_NULLABLE.get)
     return frame.set_index("position")

@@ -1,7 +1,7 @@
 """Plain HTTP/1.1 straight to a server, with llhttp to read the answers.
 
-Only a server this near can answer fast enough for the client's own work to count. There aiohttp
-took half of a wave's processor time, and this takes half as much as it did.
+Only a server this near can answer fast enough for the client's own work to count. It costs half
+of what aiohttp does for a request.
 """
 
 import asyncio
