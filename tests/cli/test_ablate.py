@@ -48,6 +48,8 @@ def test_it_names_two_helpful_sections_and_the_harmful_one_that_hides_one_of_the
         (report["wave"],),
         (None,),
     ]
+    [(search,)] = lab.sql("SELECT wave_id FROM cells WHERE condition = 'probe-2' LIMIT 1")
+    assert lab.ctxlab("report", search, "--json", expect=0).json["comparisons"] == []
     page = (lab.folder / "report.html").read_text()
     assert re.findall(r'class="passage (good|bad)"', page) == ["bad", "good", "good"]
     assert "Nothing &lt;b&gt;much" in page

@@ -102,7 +102,7 @@ def test_nineteen_arms_take_a_few_lines_each_and_no_row_wraps():
 
 
 def test_waves_with_little_to_say():
-    assert "nothing to compare" in printed(cells(none=[1]))
+    assert "compares no conditions" in printed(cells(none=[1]))
     assert "0 of 2" in printed(cells(none=[None] * 2, notes=[None] * 2))
     assert "no cells" in printed(cells(none=[1])[:0], design("none"))
 

@@ -15,7 +15,7 @@ from ctxlab.ablation.trace import Kept, Trace
 from ctxlab.analysis.findings import analyse
 from ctxlab.analysis.results import Comparison
 from ctxlab.bundles.sections import frame_of
-from ctxlab.experiment.design import Design
+from ctxlab.experiment.design import ArmRole, Design
 from ctxlab.experiment.plan import Plan
 
 RunWave = Callable[[Plan, bool], pd.DataFrame]
@@ -71,9 +71,9 @@ class _Waves:
     run: RunWave
     number: int = 0
 
-    def explore(self, step: str, subsets: Subsets) -> pd.DataFrame:
+    def explore(self, step: str, subsets: Subsets, role: ArmRole = "arm") -> pd.DataFrame:
         self.number += 1
-        return self.run(self.subject.wave(self.number - 1, step, subsets), False)
+        return self.run(self.subject.wave(self.number - 1, step, subsets, role=role), False)
 
     def test(
         self, step: str, arms: Mapping[str, Kept], compare: Sequence[Pair], repeats: int
@@ -90,7 +90,7 @@ class _Waves:
             name: {task: due[n] for task, due in probes.items() if n < len(due)}
             for n, name in enumerate(names)
         }
-        scores = _scores(self.explore(f"search-{self.number}", subsets))
+        scores = _scores(self.explore(f"search-{self.number}", subsets, "probe"))
         return {t: [scores[t, name] for name in names[: len(due)]] for t, due in probes.items()}
 
 

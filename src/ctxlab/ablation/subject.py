@@ -7,7 +7,7 @@ from ctxlab.ablation.trace import Kept
 from ctxlab.bundles.bundle import Bundle, Part
 from ctxlab.bundles.surgery import Surgery
 from ctxlab.errors import InputError, suggest
-from ctxlab.experiment.design import Arm
+from ctxlab.experiment.design import Arm, ArmRole
 from ctxlab.experiment.order import shuffle_into_blocks
 from ctxlab.experiment.plan import Condition, Plan
 
@@ -64,6 +64,7 @@ class Subject:
         subsets: Subsets,
         compare: Sequence[tuple[str, str]] = (),
         repeats: int = 1,
+        role: ArmRole = "arm",
     ) -> Plan:
         """Each wave decodes with seeds of its own, or a seeded server would repeat its luck."""
         plan, asked = self.plan, {task for by_task in subsets.values() for task in by_task}
@@ -82,7 +83,7 @@ class Subject:
             update={"compare": tuple(compare), "stop_early": False}
         )
         design = {
-            "arms": tuple(Arm(name=name) for name in subsets),
+            "arms": tuple(Arm(name=name, role=role) for name in subsets),
             "control": None,
             "decision": decision,
             "repeats": max(repeats, plan.design.repeats),

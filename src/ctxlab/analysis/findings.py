@@ -28,7 +28,7 @@ def analyse(cells: pd.DataFrame, design: Design, baseline: str | None = None) ->
         whole = Grid(own, list(evidence.grid.rows)) if evidence.stopped else evidence.grid
         arms += [summarise(whole, reader, arm) for arm in design.arms]
         comparisons += compare(evidence, frozen)
-        overall.append(Omnibus(reader=reader, p=_omnibus_p(evidence)))
+        overall.append(Omnibus(reader=reader, p=_omnibus_p(evidence) if chosen else None))
     return Findings(
         arms=tuple(arms),
         comparisons=tuple(comparisons),

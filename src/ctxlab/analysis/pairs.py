@@ -15,7 +15,7 @@ def pairs(design: Design, baseline: str | None = None) -> dict[Pair, ArmRole]:
     declared = design.decision.compare if baseline is None else ()
     chosen: dict[Pair, ArmRole] = dict.fromkeys(declared, "arm")
     first = names[0] if baseline is None else baseline
-    for arm in design.arms:
+    for arm in (arm for arm in design.arms if arm.role != "probe"):
         against = arm.copy_of or (arm.against if baseline is None else None) or first
         if arm.name not in (first, against) and not (declared and arm.role == "arm"):
             chosen.setdefault((against, arm.name), arm.role)

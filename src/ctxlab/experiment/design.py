@@ -6,9 +6,10 @@ from pydantic import Field
 
 from ctxlab.records import Frozen
 
-ArmRole = Literal["arm", "check", "calibration"]
+ArmRole = Literal["arm", "check", "calibration", "probe"]
 """Only an `arm` joins the Holm family by default. A `check` is a placebo or a distractor, and a
-`calibration` is a declared copy of another arm."""
+`calibration` is a declared copy of another arm. A `probe` was chosen by a search for what it might
+score, so it is compared with nothing."""
 
 
 class Decision(Frozen):

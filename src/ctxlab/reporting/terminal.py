@@ -29,7 +29,7 @@ def render(findings: Findings) -> RenderableType:
 
 def _verdicts(found: Sequence[Comparison], decision: Decision) -> Iterator[RenderableType]:
     if not found:
-        yield Text("There is one condition, so nothing to compare.")
+        yield Text("This wave compares no conditions.")
     for each in found:
         said = sentence(each, decision)
         # A ratio near 1 will not be mistaken for a saving, so the table is enough for it.
