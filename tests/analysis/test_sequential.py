@@ -83,3 +83,12 @@ def test_cells_reused_from_later_blocks_do_not_join_the_look():
     frame = stopped(in_blocks(none=[0] * 16 + [1] * 104, notes=[1] * 16 + [0] * 104), 4)
     frame.loc[frame["block"] > 10, ["status", "skip"]] = ["graded", ""]
     assert (first(frame, RULE).tasks, first(frame, RULE).verdict) == (16, "helped")
+
+
+def test_a_cell_left_for_later_does_not_move_the_look():
+    frame = in_blocks(none=np.zeros((200, 1)), notes=np.ones((200, 1)))
+    look = stopping_block(frame)
+    for left, blocks, stops in ((1, look, True), (look, look + 1, False)):
+        wave = after(frame, blocks)
+        wave.loc[(wave["block"] == left).idxmax(), "status"] = "pending"
+        assert settled(wave, RULE, "small", blocks) == stops

@@ -13,8 +13,8 @@ from ctxlab.analysis.results import Stop
 from ctxlab.experiment.design import ArmRole, Design
 
 
-def settled(cells: pd.DataFrame, design: Design, reader: str) -> bool:
-    """May this reader's pending cells be skipped? `cells` holds every planned cell.
+def settled(cells: pd.DataFrame, design: Design, reader: str, block: int = 0) -> bool:
+    """May this reader's pending cells from `block` on be skipped? `cells` holds every planned cell.
 
     Only at a planned look, and only if every comparison of the Holm family has a verdict.
     """
@@ -24,7 +24,8 @@ def settled(cells: pd.DataFrame, design: Design, reader: str) -> bool:
     own = frame[frame["reader"] == reader]
     if own.empty:
         return False
-    evidence = evidence_before(own, own["status"] == "pending", design, pairs(design))
+    unsent = (own["status"] == "pending") & (own["block"] >= block)
+    evidence = evidence_before(own, unsent, design, pairs(design))
     if evidence.stopped is None or not evidence.family:
         return False
     ruled = rulings(evidence)

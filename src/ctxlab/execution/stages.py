@@ -23,7 +23,7 @@ def stages(run: Run, store: Store) -> Iterator[list[Cell]]:
         return max(cell.attempt, 2) if in_blocks else cell.attempt
 
     due = sorted(run.work.cells, key=turn)
-    for reader, own in groupby(due, key=lambda cell: cell.reader):
+    for _, own in groupby(due, key=lambda cell: cell.reader):
         if not in_blocks:
             yield list(own)
             continue
@@ -34,18 +34,18 @@ def stages(run: Run, store: Store) -> Iterator[list[Cell]]:
             cells = list(block)
             # Cells that are being tried again lie before any look, and are owed whatever it says.
             unsent = all(cell.attempt == 1 for cell in cells)
-            if unsent and (stopped := stopped or _settled(run, store, reader)):
+            if unsent and (stopped := stopped or _settled(run, store, cells[0])):
                 for cell in cells:
                     record(run, cell, STOPPED)
             else:
                 yield cells
 
 
-def _settled(run: Run, store: Store, reader: str) -> bool:
+def _settled(run: Run, store: Store, first: Cell) -> bool:
     from ctxlab.analysis.sequential import settled
     from ctxlab.store.frames import cell_frame
 
     assert run.work.wave_id
     with store.read() as db:
         cells = cell_frame(db, run.work.wave_id)
-    return settled(cells, run.plan.design, reader)
+    return settled(cells, run.plan.design, first.reader, first.block)
