@@ -1,7 +1,11 @@
+import shutil
+
 import duckdb
 import pytest
+from journals import write_wave
 
-from ctxlab.errors import InputError
+from ctxlab.errors import CtxlabError, InputError
+from ctxlab.store.frames import cell_frame
 from ctxlab.store.journal import line
 from ctxlab.store.schema import FORMAT_VERSION, views
 from ctxlab.store.store import Store
@@ -51,6 +55,25 @@ def test_a_row_too_large_for_the_memory_that_gathering_allows_itself_is_still_ga
     with duckdb.connect(store.database, read_only=True) as db:
         sizes = db.execute("SELECT length(reply) FROM raw.calls").fetchall()
     assert sizes == [(1,), (70_000_000,), (2,)]
+
+
+def test_nor_is_such_a_row_in_the_way_when_a_kill_left_it_in_duckdbs_log(store):
+    store.create()
+    replies(store)
+    with duckdb.connect(store.database) as db:
+        db.execute("PRAGMA disable_checkpoint_on_shutdown; SET checkpoint_threshold = '1GB'")
+        db.execute("INSERT INTO raw.calls (reply) VALUES (repeat('x', 70000000))")
+    with store.journal() as journal:
+        journal.append("calls", {"reply": "a"})
+    assert list(map(len, replies(store))) == [70_000_000, 1]
+
+
+def test_a_copied_journal_is_named_and_gives_no_verdict(store):
+    write_wave(store, [{"task": "a", "condition": "none", "score": 1}])
+    [journal] = store.journals.iterdir()
+    shutil.copy(journal, journal.with_stem("copy"))
+    with store.read() as db, pytest.raises(CtxlabError, match="recorded twice"):
+        cell_frame(db, "w1")
 
 
 def test_a_newer_format_is_refused_and_left_alone(store):

@@ -4,6 +4,7 @@ import pandas as pd
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
+from ctxlab.errors import CtxlabError
 from ctxlab.experiment.design import Design
 from ctxlab.store.schema import literal
 
@@ -45,4 +46,9 @@ def _part(db: DuckDBPyConnection, query: str, wave_id: str) -> pd.DataFrame:
     found = db.sql(f"{query} WHERE wave_id = {literal(wave_id)} ORDER BY position")
     table: pa.Table = found.to_arrow_table(_BATCH_ROWS)
     frame: pd.DataFrame = table.to_pandas(types_mapper=_NULLABLE.get)
+    if not frame["position"].is_unique:
+        raise CtxlabError(
+            f"Wave {wave_id} is recorded twice, as when a file in the store's journal folder is "
+            "copied. Remove the copy and results.duckdb, which is then made again."
+        )
     return frame.set_index("position")

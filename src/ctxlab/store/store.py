@@ -108,9 +108,9 @@ class Store:
 
     def _gathered(self) -> DuckDBPyConnection | None:
         for limits in (_FRUGAL, {}):  # one row can be too large for the first
-            if not (db := self._connect(read_only=False, **limits)):
-                return None
             with suppress(OSError, duckdb.OperationalError, duckdb.FatalException):
+                if not (db := self._connect(read_only=False, **limits)):
+                    return None
                 with db:
                     self._catch_up(db)
                 return self._connect(read_only=True)
