@@ -1,6 +1,7 @@
 """Both transports against a server that writes whatever bytes it is told to."""
 
 import asyncio
+import gzip
 import socket
 from contextlib import asynccontextmanager
 
@@ -92,6 +93,11 @@ CHUNKED = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
         ([bytes([byte]) for byte in whole(b'{"n": 1}')], 1),
         ([CHUNKED, b'3\r\n{"n\r\n', b'5\r\n": 1}\r\n', b"0\r\n\r\n"], 1),
         ([b"HTTP/1.1 103 Early Hints\r\nLink: <a>\r\n\r\n", whole(b'{"n": 1}')], 1),
+        ([whole(gzip.compress(b'{"n": 1}'), b"Content-Encoding: gzip")], 1),
+        ([whole(b'{"n": 1}').replace(b"\r", b"")], 1),
+        ([whole(b'{"n": 1}', b"X-Folded: a", b" b")], 1),
+        ([CHUNKED, b'8 \r\n{"n": 1}\r\n0\r\n\r\n'], 1),
+        ([CHUNKED.replace(b"chunked", b"identity"), b'{"n": 1}', HANG_UP], 2),
         ([b"HTTP/1.0 200 OK\r\n\r\n", b'{"n"', b": 1}", HANG_UP], 2),
         ([whole(b'{"n": 1}', b"Connection: close"), STALL], 2),
         ([whole(b'{"n": 1}'), HANG_UP], 2),
@@ -112,6 +118,7 @@ def test_an_answer_is_read_however_it_is_framed_and_the_next_is_its_own(talk, sc
         [b"HTTP/1.1 200 OK\r\nContent-Length: 20\r\n\r\n{}", HANG_UP],
         [CHUNKED, b"2\r\n{}\r\n", HANG_UP],
         [b"HTTP/1.1 100 Continue\r\n\r\n", HANG_UP],
+        [whole(b"{}", b"Content-Encoding: gzip")],
         [b"SSH-2.0-OpenSSH\r\n\r\n"],
     ],
 )

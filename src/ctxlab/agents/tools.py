@@ -28,7 +28,7 @@ def installation(program: Path) -> Iterator[Path]:
 
 
 def _libraries(interpreter: str) -> list[Path]:
-    """conda and Homebrew keep a Node's shared libraries outside the system's folders."""
+    """conda keeps its Node's shared libraries outside the system's folders."""
     if not (ldd := shutil.which("ldd")):
         return []
     listed = subprocess.run([ldd, Path(interpreter).resolve()], capture_output=True, check=False)

@@ -1,5 +1,6 @@
 """A transport carries one request's bytes to a server and back, on reused connections."""
 
+import asyncio
 import ipaddress
 import re
 from collections.abc import Mapping
@@ -32,7 +33,8 @@ class Transport(Protocol):
 
 def transport_for(url: str, headers: Mapping[str, str]) -> Transport:
     proxy = proxy_for(url)
-    if not proxy and _PLAIN.fullmatch(url):
+    usual_loop = isinstance(asyncio.get_running_loop(), asyncio.BaseEventLoop)  # not uvloop
+    if usual_loop and not proxy and _PLAIN.fullmatch(url):
         from ctxlab.readers.transports.plain import Plain
 
         return Plain(url, headers)

@@ -6,6 +6,7 @@ of what aiohttp does for a request.
 
 import asyncio
 import time
+import zlib
 from collections.abc import Mapping
 from typing import cast
 from urllib.parse import urlsplit
@@ -36,7 +37,7 @@ class Plain:
             connection.drop()
             raise
         self._idle.append(connection)
-        return response
+        return _unpacked(response)
 
     async def close(self) -> None:
         while self._idle:
@@ -61,6 +62,16 @@ class Plain:
             raise NoConnectionError from None
 
 
+def _unpacked(response: Response) -> Response:
+    """Some gateways compress an answer though they were asked not to."""
+    if response.headers.get("content-encoding", "").lower() not in ("gzip", "deflate"):
+        return response
+    try:
+        return response._replace(body=zlib.decompress(response.body, 32 + zlib.MAX_WBITS))
+    except zlib.error as error:
+        raise ConnectionError(f"what it sent cannot be unpacked ({error})") from None
+
+
 class _Connection(asyncio.Protocol):
     """One request at a time. The parser calls the methods that begin with `on_`."""
 
@@ -68,6 +79,11 @@ class _Connection(asyncio.Protocol):
 
     def __init__(self) -> None:
         self._parser = httptools.HttpResponseParser(self)
+        self._parser.set_dangerous_leniencies(  # those that aiohttp allows an answer
+            lenient_headers=True,
+            lenient_optional_cr_before_lf=True,
+            lenient_spaces_after_chunk_size=True,
+        )
         self._answer: asyncio.Future[Response] | None = None
         self._headers: dict[str, str] = {}
         self._body: list[bytes] = []
@@ -111,9 +127,8 @@ class _Connection(asyncio.Protocol):
         self._headers[name.decode("latin-1").lower()] = value.decode("latin-1").strip()
 
     def on_headers_complete(self) -> None:
-        self._ends_at_close = self._headers.keys().isdisjoint(
-            ("content-length", "transfer-encoding")
-        )
+        chunked = "chunked" in self._headers.get("transfer-encoding", "").lower()
+        self._ends_at_close = not chunked and "content-length" not in self._headers
 
     def on_body(self, body: bytes) -> None:
         self._body.append(body)
