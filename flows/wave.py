@@ -6,7 +6,7 @@ from prefect import State, flow
 
 from ctxlab.execution.handover import handover
 from ctxlab.execution.run import Run
-from ctxlab.execution.session import new_wave, same_wave
+from ctxlab.execution.session import new_wave, same_wave, take_up_again
 from ctxlab.execution.stages import stages
 from ctxlab.experiment.durations import seconds
 from ctxlab.flows.lineage import announce, final_state
@@ -45,11 +45,13 @@ async def _carry_out(
     patience = seconds(wait)
     async with opening as run:
         await announce(run)
-        if run.due:
+        while run.due:
             clearances = await pass_gates(run, patience)  # or the run ends here, refused
             async with sender(run, clearances, dask) as send:
                 for cells in stages(run, store):
                     await send(cells)
+            if not (patience and take_up_again(run, store)):
+                break
     if run.work.wave_id and not run.refusal:
         await report(store, run.work.wave_id)
     return final_state(run)

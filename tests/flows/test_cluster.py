@@ -70,6 +70,11 @@ def test_a_cluster_gives_the_cells_of_a_local_run_even_if_a_worker_is_killed(
     assert len(lab.ollama.cells) <= len(local) + 2
     assert lab.sql("FROM (SELECT count(*) n FROM raw.attempts GROUP BY cell_id) WHERE n > 1") == []
 
+    lab.ollama.requests, lab.ollama.before = [], lambda body: None
+    lab.ollama.fail = lambda body: is_cell(body) and 5 < len(lab.ollama.cells) < 18 and 503
+    assert "Back to the gates" in lab.run("--dask", address, "--wait", "1m").err
+    assert lab.sql(CELLS) == local
+
 
 def test_an_address_with_no_scheduler_refuses_the_wave(lab, monkeypatch):
     monkeypatch.setattr("ctxlab.flows.cluster.CONNECT_SECONDS", 1)

@@ -1,5 +1,7 @@
 """Each way in which a chain breaks, against a server that lies: at the gate, and mid-wave."""
 
+import time
+
 import pytest
 from fakes import is_cell
 
@@ -130,6 +132,49 @@ def test_wait_holds_at_the_gate_and_goes_on_by_itself(lab):
     assert "Holding at the gate" in lab.run("--wait", "1m").err
     assert lab.statuses() == {"graded": 12}
     assert lab.sql("SELECT gate FROM gates WHERE NOT passed") == [("marker",)]
+
+
+def outage(lab, seconds):
+    """From the sixth cell on, for so long."""
+    ends = []
+
+    def down(body):
+        if len(lab.ollama.cells) == 6 and not ends:
+            ends.append(time.monotonic() + seconds)
+        return 503 if ends and time.monotonic() < ends[0] else None
+
+    lab.ollama.fail = down
+
+
+def test_wait_also_outlasts_an_outage_in_the_middle_and_passes_the_gates_again(lab):
+    lab.experiment(count=15, concurrency=1)
+    outage(lab, 4)
+    lab.run("--wait", "1m")
+    assert lab.statuses() == {"graded": 30}
+    assert lab.sql("SELECT count(*) FROM calls WHERE kind = 'cell' AND delivered") == [(30,)]
+    assert lab.sql("SELECT count(*) FROM gates WHERE gate = 'bundle' AND passed") == [(2,)]
+
+
+def test_an_outage_that_outlasts_the_wait_leaves_the_wave_incomplete(lab):
+    lab.experiment(count=15, concurrency=1)
+    outage(lab, 600)
+    err = lab.run("--wait", "1s", expect=1).err
+    assert "gate refused" in err and "No cell was sent" not in err
+    assert lab.statuses() == {"graded": 5, "error": 10, "pending": 15}
+    assert lab.sql("SELECT status FROM waves") == [("incomplete",)]
+
+
+def test_wait_gives_up_on_cells_that_always_fail_and_keeps_to_its_cap(lab):
+    lab.experiment(concurrency=1)
+    lab.ollama.fail = lambda body: "item-0?" in body["messages"][-1]["content"] and 400
+    lab.run("--wait", "1h", expect=1)
+    assert lab.sql("SELECT count(*), max(attempt) FROM cells WHERE status = 'error'") == [(2, 2)]
+    lab.experiment(count=30, concurrency=1, caps={"tokens": 1500})
+    outage(lab, 0.5)
+    assert "its cap of 1,500" in lab.run("--wait", "1h", expect=1).err
+    latest = "SELECT arg_max(wave_id, started_at) FROM waves"
+    spent = f"SELECT sum(input_tokens + output_tokens) FROM calls WHERE wave_id = ({latest})"
+    assert lab.sql(spent)[0][0] < 1700
 
 
 def test_wait_ends_refused_at_its_deadline(lab):

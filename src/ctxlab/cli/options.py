@@ -16,7 +16,8 @@ ExperimentFile = Annotated[Path, typer.Argument(help="The experiment file.", sho
 Wait = Annotated[
     str,
     typer.Option(
-        metavar="TIME", help="Hold at the gates for this long, such as 30m, if they fail."
+        metavar="TIME",
+        help="Hold at the gates for this long, such as 30m, whenever the server is unwell.",
     ),
 ]
 Dask = Annotated[

@@ -15,11 +15,21 @@ class Brake:
         self.reason: str | None = None
         self._caps, self._applied = caps, asyncio.Event()
         self._tokens, self._cost, self._failures = 0, 0.0, 0
+        self._unanswered = self._for_good = False
 
-    def halt(self, reason: str) -> None:
+    def halt(self, reason: str, *, for_good: bool = True) -> None:
         """Calls in flight still finish. The first reason stands."""
         self.reason = self.reason or reason
+        self._for_good |= for_good
         self._applied.set()
+
+    def release(self) -> bool:
+        """Only if calls went unanswered, and nothing else is wrong. What was spent stays spent."""
+        if self._for_good or not self._unanswered:
+            return False
+        self.reason, self._failures, self._unanswered = None, 0, False
+        self._applied.clear()
+        return True
 
     async def applied_within(self, seconds: float) -> bool:
         with suppress(TimeoutError):
@@ -40,7 +50,8 @@ class Brake:
     def failed(self, failure: CallFailedError) -> None:
         if "model_changed" in failure.breaks:
             self.halt(f"The model changed under it ({failure}). Restore it, or start a new wave.")
+        self._unanswered |= failure.breaks <= {"unobserved"}
         if not failure.lasting:
             self._failures += 1
         if self._failures >= IN_A_ROW:
-            self.halt(f"{IN_A_ROW} cells failed in a row. The last: {failure}")
+            self.halt(f"{IN_A_ROW} cells failed in a row. The last: {failure}", for_good=False)

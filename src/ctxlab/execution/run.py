@@ -32,6 +32,7 @@ class Run:
         self.jobs = Jobs(self.plan, fresh_marker())
         self.flow_run_id: str | None = None
         self.refusal: str | None = None
+        self.taken_up_again = False
         self.due = len(work.cells)
         """Cells that would still need a `rerun`."""
         self.advance: Callable[[int], None] = lambda cells: None

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import replace
 
 from ctxlab.errors import RefusedError
 from ctxlab.execution.interrupts import interruptible
@@ -50,6 +51,22 @@ async def no_wave(store: Store, plan: Plan) -> AsyncIterator[Run]:
             yield run
 
 
+def take_up_again(run: Run, store: Store) -> bool:
+    """After an outage, make what is still due the run's work, as a `rerun` would.
+
+    A pass that finished no cell is the last, since waiting would not mend what stopped it.
+    """
+    if not 0 < run.due < len(run.work.cells) or not run.brake.release():
+        return False
+    assert run.work.wave_id
+    with store.read() as db:
+        work, recall = resume_wave(db, run.work.wave_id), unfinished_calls(db, run.work.wave_id)
+    run.work, run.recall = work, replace(recall, earlier=run.recall.earlier)
+    run.taken_up_again = True
+    say(f"Calls went unanswered. Back to the gates, with {run.due:,} cells still to send.")
+    return True
+
+
 @asynccontextmanager
 async def _live(run: Run) -> AsyncIterator[Run]:
     try:
@@ -57,7 +74,10 @@ async def _live(run: Run) -> AsyncIterator[Run]:
         with daemon.in_use(), interruptible(run.brake):
             yield run
     except RefusedError as refusal:
-        run.refusal = str(refusal)
+        if run.taken_up_again:  # a refusal would say that no cell was sent
+            run.brake.halt(str(refusal))
+        else:
+            run.refusal = str(refusal)
     except JournalError as error:
         run.brake.halt(str(error))
     except BaseException as error:
