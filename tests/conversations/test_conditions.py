@@ -95,6 +95,8 @@ def test_the_window_has_room_for_a_bundle_on_every_turn(plan):
         ("{turns: said before, context: notes.md, reload: true}", '"reload" needs "compact'),
         ("{turns: said before, whole: true, compact: window}", 'no effect beside "whole"'),
         ("{turns: said before, reread: true}", 'Add "context"'),
+        ("{turns: said before, context: {column: x, check: yes}}", "move it one level out"),
+        ("{native: {column: x, preparation: {tokens: 9}}}", "move it one level out"),
         ("{turns: said before, context: {colum: x}}", "must be a path, {column: NAME}"),
         ("{turns: said before, reminder: ''}", "is empty"),
     ],

@@ -99,3 +99,11 @@ class ConditionSpec(Frozen):
     def build(self, sources: Sources) -> Assignments:
         """An InputError raised here gets the condition's place in the file put before it."""
         return sources.for_all(Bundle())
+
+
+def nested(value: Any) -> Any:
+    """The keys of a condition that only gives another its bundle. A text stands for a file."""
+    for key in ConditionSpec.model_fields:
+        if isinstance(value, dict) and key in value:
+            raise ValueError(f'"{key}" is a key of the whole condition: move it one level out')
+    return {"file": value} if isinstance(value, str) and value else value

@@ -6,14 +6,14 @@ from pydantic import BeforeValidator, SerializeAsAny
 
 from ctxlab import plugins
 from ctxlab.agents.strategy import DRIVER
-from ctxlab.experiment.condition import Assignments, ConditionSpec, Sources, Treatment
+from ctxlab.experiment.condition import Assignments, ConditionSpec, Sources, Treatment, nested
 from ctxlab.experiment.design import Arm
 
 _KINDS = __name__.rpartition(".")[0]
 
 
 def _inner(value: Any) -> ConditionSpec:
-    data = {"file": value} if isinstance(value, str) and value else value
+    data = nested(value)
     kinds = [key for key in data if key in plugins.names(_KINDS)] if isinstance(data, dict) else []
     spec = plugins.load(_KINDS, kinds[0], "kind").Spec if len(kinds) == 1 else None
     if spec is None or issubclass(spec, AgentCondition):

@@ -7,7 +7,7 @@ from pydantic import ValidatorFunctionWrapHandler, field_validator
 from ctxlab.conversations.policy import Policy
 from ctxlab.conversations.turns import parse_turns
 from ctxlab.errors import InputError
-from ctxlab.experiment.condition import Assignments, ConditionSpec, Sources, Treatment
+from ctxlab.experiment.condition import Assignments, ConditionSpec, Sources, Treatment, nested
 from ctxlab.experiment.conditions import column, file, same_as
 from ctxlab.files.tables import column_key
 
@@ -18,8 +18,9 @@ class Spec(ConditionSpec, Policy):
     @field_validator("context", mode="wrap")
     @classmethod
     def _one_message(cls, value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
+        keys = nested(value)
         try:
-            return handler({"file": value} if isinstance(value, str) else value)
+            return handler(keys)
         except ValueError:
             raise ValueError("must be a path, {column: NAME} or {same_as: CONDITION}") from None
 
