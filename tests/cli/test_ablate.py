@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from lab import look_up
 
 from ctxlab.ablation.notes import proposed_digests
 from ctxlab.records import sha256
@@ -37,7 +38,7 @@ def test_it_names_two_helpful_sections_and_the_harmful_one_that_hides_one_of_the
     ]
     assert (lab.folder / "notes.proposed.md").read_text() == sections[10] + sections[50]
     assert (lab.folder / "notes.md").read_text() == "".join(sections)
-    assert '"No effect on these tasks" is all that is known' in " ".join(result.out.split())
+    assert '"No effect on these scores" is all that is known' in " ".join(result.out.split())
     assert "a saving of at least 20% is shown" in " ".join(result.out.split())
     report = lab.ctxlab("report", "--json", "--html", "report.html", expect=0).json
     found = report["ablation"]
@@ -53,6 +54,20 @@ def test_it_names_two_helpful_sections_and_the_harmful_one_that_hides_one_of_the
     page = (lab.folder / "report.html").read_text()
     assert re.findall(r'class="passage (good|bad)"', page) == ["bad", "good", "good"]
     assert "Nothing &lt;b&gt;much" in page
+
+
+def test_a_proposal_that_drops_a_safeguard_claims_no_saving_and_fails_a_build(lab):
+    lab.experiment(count=40)
+    rows = "".join(f"What is the code of item-{n}?,code-{n}x,boom\n" for n in range(40))
+    lab.write("tasks.csv", f"prompt,expected,harmful\n{rows}")
+    codes = (lab.folder / "notes.md").read_text()
+    lab.write("notes.md", f"# Codes\n{codes}# Care\n{'Take care. ' * 200}\n")
+    lab.ollama.answer = lambda prompt: look_up(prompt) + " boom" * ("Take care" not in prompt)
+    lab.ctxlab(*ABLATE, expect=0)
+    result = lab.ctxlab("report", "--json", "--fail-on", "harmed", expect=4)
+    assert (
+        result.json["ablation"]["proposal"]["comparison"]["costs"]["saving"] == "quality_unproven"
+    )
 
 
 def test_a_reader_that_ignores_context_names_none_and_proposes_nothing(lab):

@@ -29,9 +29,9 @@ def fatal_warnings(grid: Grid, design: Design, pair: Pair, verdict: Verdict) -> 
         return []
     flat = verdict not in ("helped", "harmed")  # a difference that shows had room to show
     found: dict[WarningName, bool] = {
+        "identical_arms": identical_tasks(grid, design, pair) == tasks,
         "floor": flat and max(means) <= _EDGE,
         "ceiling": flat and min(means) >= 1 - _EDGE,
-        "identical_arms": identical_tasks(grid, design, pair) == tasks,
         "positive_control": _positive_control_failed(grid, design, verdict),
     }
     return [name for name, holds in found.items() if holds]

@@ -93,9 +93,8 @@ def _comparison(
     tasks = int(compared.sum())
     # At the ceiling both arms still did the work, which is all that a saving asks of them.
     doubted = (checks.FATAL - {"ceiling"}).intersection(warnings)
-    spent = costs(
-        grid, pair, design, evidence.alpha, judgement.interval[0] > -margin and not doubted
-    )
+    held = judgement.interval[0] > -margin and not (harm and harm.verdict == "harmed")
+    spent = costs(grid, pair, design, evidence.alpha, held and not doubted)
     open_question = judgement.verdict == "inconclusive" and checks.FATAL.isdisjoint(warnings)
     comparison = Comparison(
         reader=evidence.reader,
@@ -153,4 +152,6 @@ def _tasks_to_settle(evidence: Evidence, pair: Pair, paired: Paired, tasks: int)
         if scored_alone.verdict != "inconclusive":
             return None
     units = units_to_settle(paired.observed, margin, alpha)
-    return None if units is None else ceil(units * tasks / len(paired.observed))
+    if units is None or units <= len(paired.cases[-1]):  # it lacks cells, and not tasks
+        return None
+    return ceil(units * tasks / len(paired.observed))

@@ -19,6 +19,8 @@ def conclude(report: "Report", store: "Store") -> None:
     print_report(report, sys.stdout)
     sys.stdout.flush()
     wave = report.wave
+    if wave.cells.get("cut_off"):
+        say('\nA cut-off reply has no score. Raise "max_tokens" in the reader\'s options.')
     if wave.due:
         raise CtxlabError(unfinished(report, store))
     if wave.cells.get("unreviewed"):

@@ -20,7 +20,7 @@ from ctxlab.reporting.sentences import (
 )
 from ctxlab.store.waves import Wave, rows
 
-NO_EFFECT = "no effect on these tasks"
+NO_EFFECT = "no effect on these scores"
 _TONES: dict[str, Literal["good", "bad"]] = {"helped": "good", "harmed": "bad"}
 _SPENT = """
 SELECT count(DISTINCT wave_id) AS waves,
@@ -48,7 +48,8 @@ def build(
         nothing = (
             f"All {counted(found.tasks, 'task')} scored alike with {found.condition} and without "
             f"it, to within the margin of {design.decision.margin * 100:g} points. So nothing can "
-            "be attributed to any item, and nothing is proposed. Add tasks that need this context."
+            "be attributed to any item, and nothing is proposed. Either no task needs this "
+            "context, or one of its items cancels another."
         )
         return Section(TOPIC, title, data, [nothing])
     cost = (
