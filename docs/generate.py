@@ -27,7 +27,8 @@ next. The store is `--data DIR`, else `$CTXLAB_DATA`, else `./data/ctxlab/`.
 
 From Python, `ctxlab.run(path)`, `ctxlab.rerun(wave=None)` and `ctxlab.report(wave=None)` return \
 what `report --json` prints, and `ctxlab.sql(query)` returns a pandas DataFrame. Each also takes \
-`data=`. Bad input and a refusal raise an exception with the command's message; an unfinished wave \
+`data=`. Bad input and a refusal raise `ctxlab.InputError` and `ctxlab.RefusedError`, \
+both kinds of `ctxlab.CtxlabError`, with the command's message; an unfinished wave \
 does not, so check its `status`. Every other Python name is private, apart from the flows that \
 [a deployment](scheduling.md) names.
 """

@@ -1,19 +1,23 @@
 """Did a context reach the model, and did it help?
 
-`run`, `rerun`, `report` and `sql` are the whole Python interface. Each takes `data`, the store.
+`run`, `rerun`, `report` and `sql` are the whole Python interface, with the errors that they raise.
+Each takes `data`, the store.
 """
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ctxlab.errors import CtxlabError, InputError, RefusedError
+
 if TYPE_CHECKING:
     import pandas as pd
 
-__all__ = ["report", "rerun", "run", "sql"]
+__version__ = "0.1.0"
+__all__ = ["CtxlabError", "InputError", "RefusedError", "report", "rerun", "run", "sql"]
 
 
 def run(path: str | Path, *, data: str | Path | None = None) -> dict[str, Any]:
-    """Run an experiment as a new wave, and return its report. A refusal raises an exception."""
+    """Run an experiment as a new wave, and return its report. A refusal raises RefusedError."""
     from ctxlab.experiment.freeze import freeze_file
     from ctxlab.flows.launch import run_wave
     from ctxlab.store.store import Store

@@ -3,6 +3,7 @@ import io
 import json
 import subprocess
 import sys
+from importlib import metadata
 
 import pytest
 
@@ -117,3 +118,7 @@ def test_help_imports_nothing_heavy():
         "print([*{'prefect', 'pandas', 'numpy', 'duckdb', 'pydantic'} & set(sys.modules)])"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
+
+
+def test_the_version_is_the_installed_one(lab):
+    assert lab.ctxlab("--version", expect=0).out == f"ctxlab {metadata.version('ctxlab')}\n"

@@ -1,6 +1,7 @@
 """The public surface is what surface.txt lists. A release may add lines, and never removes one."""
 
 import inspect
+import re
 import typing
 from pathlib import Path
 
@@ -9,28 +10,56 @@ from typer.main import get_command
 
 import ctxlab
 from ctxlab import plugins
+from ctxlab.ablation.findings import Rung
+from ctxlab.agents.lines import Status
 from ctxlab.agents.reach import Reach, fates
-from ctxlab.agents.surroundings import Found
-from ctxlab.analysis.results import Saving, WarningName
+from ctxlab.agents.surroundings import Found, Origin
+from ctxlab.analysis.results import Saving, Stop, WarningName
 from ctxlab.analysis.verdict import Verdict
 from ctxlab.bundles.pool import Pool
+from ctxlab.bundles.selection import Reason
+from ctxlab.bundles.strategies import STRATEGIES
 from ctxlab.cli.commands import reach
 from ctxlab.cli.main import application
+from ctxlab.delivery.receipt import Break, Proof
+from ctxlab.experiment.condition import ConditionSpec
+from ctxlab.experiment.design import ArmRole
 from ctxlab.experiment.file import KINDS, Keys, SuiteKeys
+from ctxlab.experiment.task_file import _ALIASES, _FIELDS
 from ctxlab.flows.health import health
 from ctxlab.flows.wave import rerun, wave
+from ctxlab.readers.reader import Kind
 from ctxlab.store.outside import FIELDS
 from ctxlab.store.schema import views
 
 LISTED = Path(__file__).with_name("surface.txt")
 SCHEMES = "ctxlab.readers.schemes"
+OUTERMOST = ConditionSpec.model_fields
+BY_DATA = ("by_rule", "statuses")
+"""Objects whose keys come from the wave."""
+VALUES = {
+    "verdict": Verdict,
+    "warning": WarningName,
+    "saving": Saving,
+    "role": ArmRole,
+    "rung": Rung,
+    "proof": Proof,
+    "receipt failure": Break,
+    "call kind": Kind,
+    "refusal": Reason,
+    "reach status": Status,
+    "reach origin": Origin,
+}
 
 
 def keys(annotation):
     if inspect.isclass(annotation) and issubclass(annotation, BaseModel):
         for name, field in annotation.model_fields.items():
             yield name
-            yield from (f"{name}.{inner}" for inner in keys(field.annotation))
+            inner = (key for key in keys(field.annotation) if key.split(".")[0] not in OUTERMOST)
+            yield from (f"{name}.{key}" for key in inner)
+    if typing.get_origin(annotation) is typing.Literal:
+        yield from (f"={value}" for value in typing.get_args(annotation))
     for argument in typing.get_args(annotation):
         yield from keys(argument)
 
@@ -40,14 +69,19 @@ def fields(value):
         yield from fields(each)
     for name, inner in value.items() if isinstance(value, dict) else ():
         yield name
-        yield from (f"{name}.{below}" for below in fields(inner))
+        below = {"*": list(inner.values())} if name in BY_DATA else inner
+        yield from (f"{name}.{field}" for field in fields(below))
 
 
 def surface(lab, waves):
-    for name, command in get_command(application()).commands.items():
+    program = get_command(application())
+    yield "option", [option.opts[0] for option in program.params]
+    yield "python", [*ctxlab.__all__, "__version__"]
+    yield "flow", [flow.name for flow in (wave, rerun, health)]
+    for name, command in program.commands.items():
         yield "command", [name, *(f"{name} {p.opts[0]}" for p in command.params)]
     for function in [
-        *(getattr(ctxlab, name) for name in ctxlab.__all__),
+        *filter(inspect.isfunction, map(vars(ctxlab).get, ctxlab.__all__)),
         wave.fn,
         rerun.fn,
         health.fn,
@@ -58,13 +92,18 @@ def surface(lab, waves):
     yield "pool", keys(Pool)
     for noun, package in {"condition": KINDS, "reader": SCHEMES}.items():
         for name in plugins.names(package):
-            yield f"{noun} {name}", keys(plugins.load(package, name, noun).Spec)
+            typed = name.replace("_", "-") if noun == "reader" else name
+            yield f"{noun} {typed}", keys(plugins.load(package, name, noun).Spec)
     yield "grader", plugins.names("ctxlab.grading.graders")
     yield "suite", plugins.names("ctxlab.suites")
+    yield "strategy", STRATEGIES
+    yield "task column", [*_FIELDS, *(alias for each in _ALIASES.values() for alias in each)]
     yield "import", FIELDS
     for view in views():
         yield f"view {view.name}", view.columns
-    for noun, names in {"verdict": Verdict, "warning": WarningName, "saving": Saving}.items():
+        yield f"status of {view.name}", re.findall(r"\b(?!or\b)\w+", view.columns.get("status", ""))
+    yield "json report", [f"comparisons.stopped.{name}" for name in Stop.model_fields]
+    for noun, names in VALUES.items():
         yield noun, typing.get_args(names)
     yield "json report", fields([ctxlab.report(each["wave_id"]) for each in waves])
     lab.write("pool.yaml", {"items": [{"id": "a", "text": "one two three", "need": "required"}]})
@@ -78,7 +117,7 @@ def surface(lab, waves):
 
 def test_nothing_is_removed_and_nothing_is_added_by_accident(lab, then):
     found = surface(lab, then["views"]["waves"])
-    now = {f"{group}: {name}" for group, names in found for name in names}
+    now = {f"{group}: {name}".replace(".=", " = ") for group, names in found for name in names}
     listed = set(LISTED.read_text().splitlines())
     assert not listed - now, "released names are gone"
     assert not now - listed, "add these to surface.txt:\n" + "\n".join(sorted(now - listed))

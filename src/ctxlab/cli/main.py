@@ -5,9 +5,9 @@ import gc
 import os
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
-from ctxlab import plugins
+from ctxlab import __version__, plugins
 from ctxlab.errors import CtxlabError
 
 if TYPE_CHECKING:
@@ -28,7 +28,17 @@ def application(only: str | None = None) -> "typer.Typer":
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
-    app.callback(help="Did a context reach the model, and did it help?")(lambda: None)
+
+    def show_version(wanted: bool) -> None:
+        if wanted:
+            print(f"ctxlab {__version__}")
+            raise typer.Exit
+
+    option = typer.Option("--version", callback=show_version, help="Print the version and exit.")
+
+    @app.callback(help="Did a context reach the model, and did it help?")
+    def group(version: Annotated[bool, option] = False) -> None: ...
+
     modules = {name.removesuffix("_"): name for name in plugins.names(COMMANDS)}
     names = [name for name in dict.fromkeys([*FIRST, *modules]) if name in modules]
     for name in [only] if only in modules else names:
