@@ -42,7 +42,8 @@ def command(
     if lost := [file for file in result.files if file.arrival.status != "arrived" and file.ours]:
         names = ", ".join(_name(file, folder) for file in lost[:5]) + ", …" * (len(lost) > 5)
         raise CtxlabError(
-            f"Not sent whole and once: {names}. Mend that and run `ctxlab reach` again."
+            f"Not sent whole and once: {names}. Mend whatever this agent should get when it starts "
+            "here, and run `ctxlab reach` again."
         )
 
 
