@@ -1,6 +1,7 @@
 """The report task."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 from prefect import task
 from prefect.artifacts import acreate_markdown_artifact
@@ -13,9 +14,11 @@ from ctxlab.store.store import Store
 @task(task_run_name="report", cache_policy=NO_CACHE, persist_result=False)
 async def report(store: Store, wave_id: str) -> None:
     """Gather the journal into DuckDB, and publish the verdicts as an artifact."""
-    from ctxlab.reporting.printed import as_text
-    from ctxlab.reporting.report import load_report
-
+    with ThreadPoolExecutor(1) as pool:  # DuckDB can work while pandas loads
+        gathering = pool.submit(store.gather)
+        from ctxlab.reporting.printed import as_text
+        from ctxlab.reporting.report import load_report
+    gathering.result()
     with store.read() as db:
         found = handover().report = load_report(db, wave_id)
     text = as_text(found)

@@ -12,17 +12,26 @@ class Coalesced(Generic[T]):
 
     def __init__(self, action: Callable[[], Awaitable[T]]) -> None:
         self._action = action
-        self._turn = asyncio.Lock()
-        self._next: asyncio.Task[T] | None = None
+        self._waiting: list[asyncio.Future[T]] = []
+        self._serving: asyncio.Task[None] | None = None
 
-    async def __call__(self) -> T:
-        if self._next is None:
-            self._next = asyncio.create_task(self._run())
-            # If every caller is cancelled, nobody else is left to collect a failure.
-            self._next.add_done_callback(lambda task: task.cancelled() or task.exception())
-        return await asyncio.shield(self._next)
+    def __call__(self) -> asyncio.Future[T]:
+        """A future for each caller, so that one who is cancelled takes no other along."""
+        self._waiting.append(future := asyncio.get_running_loop().create_future())
+        if self._serving is None or self._serving.done():
+            self._serving = asyncio.create_task(self._serve())
+        return future
 
-    async def _run(self) -> T:
-        async with self._turn:
-            self._next = None
-            return await self._action()
+    async def _serve(self) -> None:
+        while self._waiting:
+            served, self._waiting = self._waiting, []
+            try:
+                result = await self._action()
+            except Exception as error:
+                for future in served:
+                    if not future.done():
+                        future.set_exception(error)
+            else:
+                for future in served:
+                    if not future.done():
+                        future.set_result(result)

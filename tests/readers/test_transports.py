@@ -136,7 +136,7 @@ def test_an_answer_that_nobody_asked_for_is_not_the_next_requests(talk):
 
 
 def test_a_connection_that_timed_out_is_not_used_again(talk):
-    (error, after), server = talk([STALL], FINE, timeout=1)
+    (_, error, after), server = talk(FINE, [STALL], FINE, timeout=1)
     assert str(error).endswith("in 1 s")
     assert (after, server.connections) == ({"n": 2}, 2)
 
@@ -193,7 +193,7 @@ def test_a_proxy_carries_what_is_not_for_this_machine(monkeypatch):
 )
 def test_only_a_plain_address_takes_the_plain_way(url, kind):
     async def chosen():
-        await (transport := transport_for(url, {})).close()
+        await (transport := transport_for(url, {}, 30)).close()
         return type(transport)
 
     assert asyncio.run(chosen()) is kind

@@ -86,7 +86,9 @@ class ChatReader:
         asked = Model(self._backend.model, self.pin)
         receipt = reconcile(prompt, messages_in(request), seen, asked)
         observed = None if receipt.passed else seen.text
-        call = replace(call, receipt=receipt, model_digest=seen.model.digest, observed=observed)
+        call = Call(
+            kind, request, call.seconds, call.reply, receipt, None, seen.model.digest, observed
+        )
         await log.record(call)
         if not receipt.passed:
             raise CallFailedError(receipt.cause, receipt)

@@ -69,10 +69,9 @@ class Http:
 
     async def request(self, path: str, body: bytes | None = None) -> dict[str, Any]:
         """GET, or POST when there is a body. A redirect would take the key elsewhere, so fails."""
-        self._transport = self._transport or transport_for(self.url, self._headers)
+        self._transport = self._transport or transport_for(self.url, self._headers, self._timeout)
         try:
-            async with asyncio.timeout(self._timeout):
-                response = await self._transport.exchange(path, body)
+            response = await self._transport.exchange(path, body)
         except NoConnectionError:
             raise RequestError(f"no connection to {self.url} in {CONNECT_SECONDS} s") from None
         except TimeoutError:

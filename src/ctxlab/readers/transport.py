@@ -31,16 +31,17 @@ class Transport(Protocol):
     async def close(self) -> None: ...
 
 
-def transport_for(url: str, headers: Mapping[str, str]) -> Transport:
+def transport_for(url: str, headers: Mapping[str, str], timeout: float) -> Transport:
+    """An answer that takes more than `timeout` seconds raises TimeoutError."""
     proxy = proxy_for(url)
     usual_loop = isinstance(asyncio.get_running_loop(), asyncio.BaseEventLoop)  # not uvloop
     if usual_loop and not proxy and _PLAIN.fullmatch(url):
         from ctxlab.readers.transports.plain import Plain
 
-        return Plain(url, headers)
+        return Plain(url, headers, timeout)
     from ctxlab.readers.transports.general import General
 
-    return General(url, headers, proxy)
+    return General(url, headers, timeout, proxy)
 
 
 def proxy_for(url: str) -> str | None:

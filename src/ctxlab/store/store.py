@@ -24,7 +24,7 @@ _CONFIG: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "storage_compatibility_version": "v1.0.0",  # so that an older DuckDB opens the file
 }
-_FRUGAL = {"memory_limit": "100MB", "threads": "1"}
+_FRUGAL = {"memory_limit": "100MB", "threads": "1", "checkpoint_threshold": "128MB"}
 """Left alone, DuckDB keeps all that it gathers in memory, and is no faster for it."""
 _BUSY = (duckdb.IOException, duckdb.ConnectionException, duckdb.BinderException)
 """Held by another process, held by this one with other settings, or on a full disk."""
@@ -76,6 +76,11 @@ class Store:
         with self._current() or self._gathered() or self._in_memory() as db:
             db.execute("SET enable_progress_bar = false")
             yield db
+
+    def gather(self) -> None:
+        """Bring the database up to date ahead of a read, if it can be had."""
+        if db := self._gathered():
+            db.close()
 
     @contextmanager
     def hold(self, wave_id: str) -> Iterator[None]:

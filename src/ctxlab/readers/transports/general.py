@@ -8,12 +8,14 @@ from ctxlab.readers.transport import CONNECT_SECONDS, NoConnectionError, Respons
 
 
 class General:
-    def __init__(self, url: str, headers: Mapping[str, str], proxy: str | None) -> None:
+    def __init__(
+        self, url: str, headers: Mapping[str, str], timeout: float, proxy: str | None
+    ) -> None:
         self._url = url
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),
             headers=headers,
-            timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS),
+            timeout=aiohttp.ClientTimeout(total=timeout, sock_connect=CONNECT_SECONDS),
             cookie_jar=aiohttp.DummyCookieJar(),
             proxy=proxy,
         )

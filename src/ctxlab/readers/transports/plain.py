@@ -20,8 +20,8 @@ IDLE_SECONDS = 4
 
 
 class Plain:
-    def __init__(self, url: str, headers: Mapping[str, str]) -> None:
-        self._address = urlsplit(url)
+    def __init__(self, url: str, headers: Mapping[str, str], timeout: float) -> None:
+        self._address, self._timeout = urlsplit(url), timeout
         fixed = {"Host": self._address.netloc, "User-Agent": "ctxlab", "Accept": "*/*"}
         fixed |= {"Accept-Encoding": "identity", **headers}
         self._headers = "".join(f"{name}: {value}\r\n" for name, value in fixed.items())
@@ -32,7 +32,7 @@ class Plain:
         head = f"{method} {self._address.path}{path} HTTP/1.1\r\n{self._headers}{size}\r\n"
         connection = self._kept() or await self._connect()
         try:
-            response = await connection.ask(head.encode() + (body or b""))
+            response = await connection.ask(head.encode() + (body or b""), self._timeout)
         except BaseException:  # a late answer must never be taken for the next request's
             connection.drop()
             raise
@@ -88,14 +88,17 @@ class _Connection(asyncio.Protocol):
         self._headers: dict[str, str] = {}
         self._body: list[bytes] = []
         self._ends_at_close = False
-        self._used = 0.0
+        self._used = self._deadline = 0.0
+        self._loop = asyncio.get_running_loop()
+        self._alarm: asyncio.TimerHandle | None = None
 
     @property
     def reusable(self) -> bool:
         return not self._socket.is_closing() and time.monotonic() - self._used < IDLE_SECONDS
 
-    def ask(self, request: bytes) -> asyncio.Future[Response]:
-        self._answer = asyncio.get_running_loop().create_future()
+    def ask(self, request: bytes, timeout: float) -> asyncio.Future[Response]:
+        self._answer, self._deadline = self._loop.create_future(), self._loop.time() + timeout
+        self._alarm = self._alarm or self._loop.call_at(self._deadline, self._ring)
         self._socket.write(request)
         if self._socket.is_closing():
             self._fail("the server hung up")
@@ -103,6 +106,8 @@ class _Connection(asyncio.Protocol):
 
     def drop(self) -> None:
         self._socket.abort()
+        if self._alarm:
+            self._alarm.cancel()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._socket = cast(asyncio.Transport, transport)
@@ -142,6 +147,16 @@ class _Connection(asyncio.Protocol):
         # A server may refuse a request before it has read all of it.
         if not self._parser.should_keep_alive() or self._socket.get_write_buffer_size():
             self.drop()
+
+    def _ring(self) -> None:
+        """One alarm serves many requests, since setting one for each is dear."""
+        self._alarm = None
+        if not self._answer or self._answer.done():
+            return
+        if self._loop.time() < self._deadline:  # it was set for an earlier request
+            self._alarm = self._loop.call_at(self._deadline, self._ring)
+        else:
+            self._answer.set_exception(TimeoutError())
 
     def _fail(self, cause: str) -> None:
         if self._answer and not self._answer.done():
