@@ -68,6 +68,16 @@ def test_nor_is_such_a_row_in_the_way_when_a_kill_left_it_in_duckdbs_log(store):
     assert list(map(len, replies(store))) == [70_000_000, 1]
 
 
+@pytest.mark.parametrize("read_only", [False, True])
+def test_a_connection_that_this_process_holds_hides_nothing(store, read_only):
+    store.create()
+    replies(store)
+    with duckdb.connect(store.database, read_only=read_only), store.journal() as journal:
+        journal.append("calls", {"reply": "a"})
+        assert replies(store) == ["a"]
+    assert replies(store) == ["a"]
+
+
 def test_a_copied_journal_is_named_and_gives_no_verdict(store):
     write_wave(store, [{"task": "a", "condition": "none", "score": 1}])
     [journal] = store.journals.iterdir()

@@ -24,9 +24,7 @@ _CONFIG: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "storage_compatibility_version": "v1.0.0",  # so that an older DuckDB opens the file
 }
-_FRUGAL = {"memory_limit": "100MB", "threads": "1", "checkpoint_threshold": "128MB"}
-"""Left alone, DuckDB keeps all that it gathers in memory, and is no faster for it."""
-_BUSY = (duckdb.IOException, duckdb.ConnectionException, duckdb.BinderException)
+_BUSY = (duckdb.IOException, duckdb.ConnectionException, duckdb.ResourceInUseException)
 """Held by another process, held by this one with other settings, or on a full disk."""
 
 
@@ -112,9 +110,9 @@ class Store:
         return None
 
     def _gathered(self) -> DuckDBPyConnection | None:
-        for limits in (_FRUGAL, {}):  # one row can be too large for the first
+        for frugal in (True, False):  # one row can be too large for the first
             with suppress(OSError, duckdb.OperationalError, duckdb.FatalException):
-                if not (db := self._connect(read_only=False, **limits)):
+                if not (db := self._connect(read_only=False, frugal=frugal)):
                     return None
                 with db:
                     self._catch_up(db)
@@ -161,12 +159,30 @@ class Store:
         except (Timeout, OSError):
             return True
 
-    def _connect(self, *, read_only: bool, **limits: str) -> DuckDBPyConnection | None:
+    def _connect(self, *, read_only: bool, frugal: bool = False) -> DuckDBPyConnection | None:
         deadline = time.monotonic() + LOCK_SECONDS
         while True:
             try:
-                return duckdb.connect(self.database, read_only=read_only, config=_CONFIG | limits)
+                if frugal:
+                    return _connect_frugally(self.database)
+                return duckdb.connect(self.database, read_only=read_only, config=_CONFIG)
             except _BUSY as error:
                 if "lock" not in str(error) or time.monotonic() > deadline:
                     return None
                 time.sleep(0.05)
+
+
+def _connect_frugally(database: Path) -> DuckDBPyConnection:
+    """Left alone, DuckDB keeps all that it gathers in memory, and is no faster for it.
+
+    It compresses a whole row group at once, and only ATTACH can make those smaller.
+    """
+    limits = {"memory_limit": "100MB", "threads": "1", "temp_directory": f"{database}.tmp"}
+    db = duckdb.connect(config=_CONFIG | limits)
+    try:
+        path = schema.literal(str(database))
+        db.execute(f"ATTACH {path} AS {database.stem} (ROW_GROUP_SIZE 8192); USE {database.stem}")
+    except BaseException:
+        db.close()
+        raise
+    return db
