@@ -1,7 +1,6 @@
 """The report task."""
 
 import re
-from concurrent.futures import ThreadPoolExecutor
 
 from prefect import task
 from prefect.artifacts import acreate_markdown_artifact
@@ -14,11 +13,9 @@ from ctxlab.store.store import Store
 @task(task_run_name="report", cache_policy=NO_CACHE, persist_result=False)
 async def report(store: Store, wave_id: str) -> None:
     """Gather the journal into DuckDB, and publish the verdicts as an artifact."""
-    with ThreadPoolExecutor(1) as pool:  # DuckDB can work while pandas loads
-        gathering = pool.submit(store.gather)
-        from ctxlab.reporting.printed import as_text
-        from ctxlab.reporting.report import load_report
-    gathering.result()
+    from ctxlab.reporting.printed import as_text
+    from ctxlab.reporting.report import load_report
+
     with store.read() as db:
         found = handover().report = load_report(db, wave_id)
     text = as_text(found)

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 DEFAULT = Path("data/ctxlab")
 LOCK_SECONDS = 0.5
 _CONFIG: dict[str, Any] = {
+    "allocator_bulk_deallocation_flush_threshold": "16MB",  # so that a query's memory goes back
     "autoinstall_known_extensions": False,
     "storage_compatibility_version": "v1.0.0",  # so that an older DuckDB opens the file
 }
@@ -74,11 +75,6 @@ class Store:
         with self._current() or self._gathered() or self._in_memory() as db:
             db.execute("SET enable_progress_bar = false")
             yield db
-
-    def gather(self) -> None:
-        """Bring the database up to date ahead of a read, if it can be had."""
-        if db := self._gathered():
-            db.close()
 
     @contextmanager
     def hold(self, wave_id: str) -> Iterator[None]:
