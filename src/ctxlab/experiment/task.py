@@ -22,6 +22,15 @@ class Task:
     """A negative control: it needs no context, and stays out of every effect."""
     columns: dict[str, str] = field(default_factory=dict)
     """The task file's other columns."""
+    alternatives: tuple[str, ...] = ()
+    """Other right answers besides `expected`. Any one of them passes."""
+    choices: tuple[str, ...] = ()
+    """The options of a multiple-choice task, from A on. `expected` is then a letter."""
+
+    @property
+    def answers(self) -> tuple[str, ...]:
+        """Every right answer."""
+        return (self.expected, *self.alternatives)
 
     @property
     def unit(self) -> str:
