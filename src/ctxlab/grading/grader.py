@@ -1,7 +1,7 @@
 """What a grader is given, what it returns, and how one is picked by name."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal
@@ -9,6 +9,7 @@ from typing import Any, Literal
 from ctxlab import plugins
 from ctxlab.errors import InputError
 from ctxlab.experiment.task import Task
+from ctxlab.reasoning import split_reasoning
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +58,7 @@ def load_grader(name: str, folder: Path) -> Grader:
     if ":" in name:
         from ctxlab.grading.custom import load_custom  # it imports this module's records
 
-        return load_custom(name, folder)
+        return _on_answers(load_custom(name, folder))
     if "." in name:
         raise InputError(f'grader "{name}" names no function. Write it as module:function.')
     return _built_in(name)
@@ -66,4 +67,30 @@ def load_grader(name: str, folder: Path) -> Grader:
 @cache
 def _built_in(name: str) -> Grader:
     grader: Grader = plugins.load("ctxlab.grading.graders", name.lower(), "grader").GRADER
-    return grader
+    return _on_answers(grader)
+
+
+def _on_answers(grader: Grader) -> Grader:
+    """Return a grader that never sees reasoning, and keeps the best grade of the right answers."""
+
+    def grade(outcome: Outcome, task: Task) -> Grade:
+        if (answer := split_reasoning(outcome.reply)[1]) != outcome.reply:
+            outcome = replace(outcome, reply=answer)
+        grades = []
+        for single in _one_per_answer(task):
+            grades.append(grader.grade(outcome, single))
+            if grades[-1].score in (1, None):
+                return grades[-1]
+        return max(grades, key=lambda grade: grade.score or 0)
+
+    def check(task: Task) -> None:
+        for single in _one_per_answer(task):
+            grader.check(single)
+
+    return replace(grader, grade=grade, check=check)
+
+
+def _one_per_answer(task: Task) -> list[Task]:
+    if not task.alternatives:
+        return [task]
+    return [replace(task, expected=answer, alternatives=()) for answer in task.answers]

@@ -1,0 +1,221 @@
+"""Reads which options of a multiple-choice task a reply chooses."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from string import ascii_uppercase
+
+from ctxlab.experiment.task import Task
+from ctxlab.grading.markup import plain
+from ctxlab.grading.statements import NEGATION, answer_starts, precedes
+from ctxlab.grading.words import find_words
+
+Options = dict[str, str]
+"""Each option's text, in lower case, by its letter. The text is empty where it is not known."""
+
+_LATIN = r"A-Za-z0-9À-ɏ_"
+_LABEL = r"(?i:options?|choices?|answers?|letter|opción|opção|opzione|alternativa|вариант|选项)"
+_LETTER = re.compile(
+    rf"(?P<label>{_LABEL} ?)?(?P<open>[(\[【])?(?(label)|(?<![{_LATIN}°\\^])(?<!\w['.-]))"
+    rf"(?P<letter>[A-Za-z])(?![{_LATIN}+#^]|['.-][A-Za-z0-9]| ?=)(?P<close>[)\]】])?"
+)
+_AS_A_WORD = re.compile(
+    r" (?!(?:is|isn't|and|or|nor|but|because|since|as|seems|looks|fits|matches|has|does|doesn't|"
+    r"was|would|should|must|can|cannot|can't|ist|est|es|oder|ou|o|und|et|y)\b(?!-))[\"'$]?"
+    rf"[{_LATIN}]"
+)
+_AS_A_PRONOUN = re.compile(r"(?:, \w+,)? (?!(?:is|or|because|since)\b|and [A-Z]\b)[a-z]")
+_ENDS = re.compile(r"[.,:;!。]?(?:\n|$)|[.:。]")
+_IN_A_NAME = re.compile(
+    r"\b(?!(?:is|be|s|so|and|or|nor|not|but|with|for|to|than|of|both|either|neither|between|then|"
+    r"only|thus|hence|therefore|probably|likely|definitely|maybe|perhaps|say|think|guess|believe|"
+    r"choose|pick|select|leaves|leaving|out|eliminate|while|because|since|ist|est|es|oder|ou|o|"
+    r"und|et|y|nicht|pas|sondern|mais) )[A-Za-z]+ $",
+    re.I,
+)
+_CHOOSES = re.compile(
+    r"\b(?:(?:correct|right|best|closest|final|likely|appropriate|accurate) "
+    r"(?:option|choice|one|letter|statement|response|match|fit)(?: here)?(?: is| would be|:)"
+    r"|(?:i|we)(?:'d|'ll| would| will|'m| am)? (?:choose|pick|select|say|go with|going with)"
+    r"|my (?:choice|pick|guess)(?: is|:)|(?:corresponds to|matches|which is)(?= option| choice)"
+    r"|(?:opción|opção|alternativa|option) (?:correcta|correta|correcte) (?:es|é|est))"
+    r"|^(?:choice|option|correct):|(?:故|应|所以|因此|我)选择?|正确的?选项[是为]",
+    re.I | re.M,
+)
+_CONCLUDES = re.compile(r"\b(?:so|thus|hence|therefore|leaves|leaving),? (?:it's |it is )?$", re.I)
+_CONFIRMED = re.compile(
+    r"\)?,? (?:is|seems|would be|must be) (?:\w+ly )?(?:the |my )?(?:only |most )?"
+    r"(?:correct|right|best|answer)\b|[ .:(—–-]{0,4}(?:✓|✔|✅|correct(?=[.!)\n]|$))|是?正确",
+    re.I,
+)
+_REJECTED = re.compile(
+    r"\)?[ .:(—–-]{0,4}(?:(?:is|are|seems|would be) (?:also |\w+ly )?)?"
+    r"(?:wrong|incorrect|false|ruled out|eliminated|✗|✘|❌|错误|不对|不正确|ist falsch)"
+    r"|\)? (?:(?:is|are|does|do|can|would) ?n[o']t|can't|is out|is too\b[.,]|fails)",
+    re.I,
+)
+_JOINED = re.compile(
+    r"[ )]{0,2}(?P<word>(?:[,/&、] ?|\(?(?:and|or|nor|also|maybe|possibly|perhaps|oder|und|ou|et|"
+    r"o|y|или|и)\b ?|或者?|和|か){1,4}) ?",
+    re.I,
+)
+_GAP = re.compile(r"[\s.:,)(\"'—–-]{0,5}")
+_LINE_START = re.compile(r"(?:^|\n)[ #>*•-]{0,4}$")
+_ABSTAINS = re.compile(
+    r"\b(?:none of (?:the|these|them)|(?:cannot|can't|unable to) (?:tell|answer|determine|decide)"
+    r"|(?:don't|do not) know)\b",
+    re.I,
+)
+
+
+@dataclass(slots=True)
+class _Mention:
+    """A letter, an option's text, or several of them in a row: "B) 17", "A or C"."""
+
+    start: int
+    end: int
+    letters: set[str]
+    lettered: bool
+    in_a_name: bool = False
+    """It follows a noun, as in "vitamin C"."""
+
+
+def options_of(task: Task) -> Options:
+    """Return the task's choices, or else those that its prompt lists. Empty if there are none."""
+    return _options(task.choices, "" if task.choices else task.prompt)
+
+
+@lru_cache(maxsize=1024)
+def _options(choices: tuple[str, ...], prompt: str) -> Options:
+    texts = (_lower(_clean(text)).rstrip(".") for text in choices or _listed(prompt))
+    return dict(zip(ascii_uppercase, texts, strict=False))
+
+
+def _listed(prompt: str) -> list[str]:
+    """Return the last run of options from A on, since worked examples come before the question."""
+    run: list[str] = []
+    last: list[str] = []
+    parts = re.split(r"(?<!\S)\(?([A-Z]|[a-z](?=\)))[.):] ", prompt)
+    for letter, text in zip(parts[1::2], parts[2::2], strict=True):
+        if letter in "Aa":
+            run = []
+        if ord(letter.upper()) - ord("A") == len(run):
+            run.append(text.partition("\n")[0].strip(" ,;"))
+            last = run if len(run) > 1 else last
+    return last
+
+
+def chosen(reply: str, options: Options) -> set[str]:
+    """Return the letters that the reply settles on: one, several, or none."""
+    text = _clean(reply)
+    mentions = _mentions(text, options or dict.fromkeys(ascii_uppercase, ""))
+    kept = [
+        mention
+        for mention in mentions
+        if not precedes(NEGATION, text, mention.start) and not _REJECTED.match(text, mention.end)
+    ]
+    starts = set(answer_starts(text, _CHOOSES)) if kept else set()
+    if stated := [mention for mention in kept if mention.start in starts]:
+        return stated[-1].letters
+    kept = [mention for mention in kept if not mention.in_a_name]
+    if confirmed := [mention for mention in kept if _CONFIRMED.match(text, mention.end)]:
+        return _letters(confirmed)
+    if not kept or (kept[0].start > 0 and _ABSTAINS.search(text)):
+        return set()
+    first, last = kept[0], kept[-1]
+    listed = [m for m in kept if m.lettered and precedes(_LINE_START, text, m.start)]
+    alone = precedes(_LINE_START, text, last.start) and len(_letters(listed)) < len(listed)
+    if len(text) - last.end <= 2 and (alone or precedes(_CONCLUDES, text, last.start)):
+        return last.letters
+    opens = first.start == 0 and first.lettered and _ENDS.match(text, first.end)
+    if opens and len(_letters(listed)) == 1:
+        return first.letters
+    return _letters([mention for mention in kept if mention.lettered] or kept)
+
+
+def stands_as_letter(text: str, letter: str) -> bool:
+    """Return whether the text has the letter by itself, and not as an article or a pronoun."""
+    return any(
+        found["letter"].lower() == letter.lower() and not _is_word(text, found)
+        for found in _LETTER.finditer(text)
+    )
+
+
+def _is_word(text: str, found: re.Match[str]) -> bool:
+    letter = found["letter"]
+    if found["label"] or found["close"] or letter not in "AaIi":
+        return False
+    if precedes(re.compile(r"\b[Vv]itamin $|[a-z] $"), text, found.start()) and letter == "A":
+        return False
+    return bool((_AS_A_WORD if letter in "Aa" else _AS_A_PRONOUN).match(text, found.end()))
+
+
+def _letters(mentions: list[_Mention]) -> set[str]:
+    return {letter for mention in mentions for letter in mention.letters}
+
+
+def _mentions(text: str, options: Options) -> list[_Mention]:
+    found = [*_by_letter(text, options), *_by_text(text, options)]
+    merged: list[_Mention] = []
+    for mention in sorted(found, key=lambda m: (m.start, -m.end)):
+        before = merged[-1] if merged else None
+        if before and mention.start < before.end:
+            continue
+        if before and _continues(text, before, mention):
+            before.end = mention.end
+            before.letters |= mention.letters
+            before.lettered |= mention.lettered
+        else:
+            merged.append(mention)
+    return merged
+
+
+def _continues(text: str, before: _Mention, mention: _Mention) -> bool:
+    """Return whether two mentions are one answer, as a letter and a text, or as a list."""
+    if before.lettered != mention.lettered and _GAP.fullmatch(text, before.end, mention.start):
+        gap = text[before.end : mention.start]
+        if mention.letters <= before.letters:
+            return True
+        if before.lettered and "\n" not in gap and _ENDS.match(text, mention.end):
+            return True
+    joined = _JOINED.fullmatch(text, before.end, mention.start)
+    if not joined:
+        return False
+    new_clause = "," in joined["word"] and re.match(r" (?:is|was|does)", text[mention.end :][:6])
+    return not new_clause
+
+
+def _by_letter(text: str, options: Options) -> Iterator[_Mention]:
+    for found in _LETTER.finditer(text):
+        letter, set_off = found["letter"].upper(), bool(found["label"] or found["close"])
+        if letter not in options:
+            continue
+        own = options[letter]
+        with_text = own and text[found.end() + 1 : found.end() + 1 + len(own)].lower() == own
+        if _is_word(text, found) and not with_text:
+            continue
+        if found["letter"].islower():
+            ends = _ENDS.match(text, found.end()) or _JOINED.match(text, found.end())
+            called = found["open"] and text[found.start() - 1 : found.start()].isalnum()
+            if not (found["close"] or ends) or (called and found["open"] == "(" and found.start()):
+                continue
+        in_a_name = not set_off and precedes(_IN_A_NAME, text, found.start())
+        yield _Mention(found.start(), found.end(), {letter}, True, in_a_name)
+
+
+def _by_text(text: str, options: Options) -> Iterator[_Mention]:
+    lower = _lower(text)
+    for letter, own in options.items():
+        if own and own.upper() not in options:
+            for start in find_words(lower, own):
+                yield _Mention(start, start + len(own), {letter}, False)
+
+
+def _clean(text: str) -> str:
+    return plain(text).replace("$", "")
+
+
+def _lower(text: str) -> str:
+    """Return the text in lower case, with every character where it was."""
+    return text.replace("İ", "i").lower()

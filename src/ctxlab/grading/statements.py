@@ -1,0 +1,64 @@
+"""Finds the places where a reply states its answer: "Answer: …", "\\boxed{…}", "no, it's …"."""
+
+import re
+
+from ctxlab.grading.markup import BOXED
+
+_NOUN = (
+    r"answer|antwort|réponse|respuesta|resposta|risposta|antwoord|odpowiedź|odpověď|cevap|jawaban"
+    r"(?:nya)?|svar(?:et)?|ответ|відповідь|đáp án|उत्तर|الإجابة|الجواب"
+)
+_VERB = (
+    r"is|was|be|remains|ist|lautet|est|es|é|è|jest|to|adalah|är|er|là|это|هي|هو"
+    r"|seems|appears|becomes"
+)
+_BETWEEN = r"(?: (?:to|for|of|in|here|à|a)\b[^.:\n]{0,80}?|(?: [^\W\d]+){0,2}?)"
+_STATED = (
+    rf"\b(?:{_NOUN})(?:[\"']? ?[:=→]|(?= [-–—] )|(?=\n)|{_BETWEEN}(?: (?:{_VERB})\b| ?:))"
+    r"|(?:答案|答え|正解|解答|정답|답|答)(?:应该|應該|应|就)?(?:[是为為はは:은]|选)"
+    rf"|{BOXED}"
+)
+_CORRECTED = (
+    r"\b(?:wait|actually|sorry|oops|no|correction|on (?:second thoughts?|reflection))[,:.!—– -]+"
+    r"(?:it's|it is|that's|(?:it|that) (?:should|must) be)|\bi meant?|\bmake that|\bcorrection:"
+    r"|\b(?:wait|actually|sorry|oops|no)[,:—]+(?= ?\S{1,12}(?:\n|$))"
+)
+_STATEMENT = re.compile(f"{_STATED}|{_CORRECTED}", re.I)
+_SUPPOSED = re.compile(
+    r"\b(?:if|whether|unless|suppose|assum\w+|might|may|could|some|many|think(?<=n't think)|"
+    r"think(?<=not think)|wrong|incorrect|tempting|common|naive|intuitive|previous|earlier|"
+    r"original|initial|your|not)\b(?: [\w']+){0,3} $",
+    re.I,
+)
+_FILLER = re.compile(
+    r"(?:[\s:=≈~\"'«»「>#,→]|[-–—] |\.\.\.|(?:is|to be|therefore|thus|then|clearly|indeed|still|"
+    r"actually|definitely|probably|most likely|likely|simply|just|about|approximately|roughly|"
+    r"around|exactly|equal to|donc|also|la|die|el)\b(?! ?[/^])){0,12}",
+    re.I,
+)
+
+NEGATION = re.compile(
+    r"(?:\b(?:not|never|neither|nor|cannot|than|instead of|except|unlike|rul\w+ out|eliminat\w+|"
+    r"exclud\w+|nicht|pas|no es|não|non|не)|n't|不是|不选|排除|≠)"
+    r"(?: (?:be|think|it's|it|is|the|answer|pick|choose|option|choice))* ?[($]?$",
+    re.I,
+)
+"""Ends just before something that the reply rejects."""
+
+
+def answer_starts(text: str, verbs: re.Pattern[str] | None = None) -> list[int]:
+    """Return where each stated answer begins, the last first. A supposed one is left out."""
+    found = [*_STATEMENT.finditer(text), *(verbs.finditer(text) if verbs else ())]
+    starts = {
+        filler.end()
+        for mark in found
+        if mark[0] == BOXED or not precedes(_SUPPOSED, text, mark.start())
+        if not re.search(r"\b(?:not|cannot|could|might|may)\b|n't", mark[0][-16:])
+        if (filler := _FILLER.match(text, mark.end()))
+    }
+    return sorted(starts, reverse=True)
+
+
+def precedes(pattern: re.Pattern[str], text: str, at: int) -> bool:
+    """Return whether a pattern that closes with `$` is found just before a position."""
+    return pattern.search(text, max(0, at - 40), at) is not None
