@@ -8,7 +8,13 @@ from string import ascii_uppercase
 
 from ctxlab.experiment.task import Task
 from ctxlab.grading.markup import plain
-from ctxlab.grading.statements import NEGATION, answer_starts, precedes
+from ctxlab.grading.statements import (
+    ABSTENTION,
+    NEGATION,
+    after_retraction,
+    answer_starts,
+    precedes,
+)
 from ctxlab.grading.words import find_words
 
 Options = dict[str, str]
@@ -62,11 +68,6 @@ _JOINED = re.compile(
 )
 _GAP = re.compile(r"[\s.:,)(\"'—–-]{0,5}")
 _LINE_START = re.compile(r"(?:^|\n)[ #>*•-]{0,4}$")
-_ABSTAINS = re.compile(
-    r"\b(?:none of (?:the|these|them)|(?:cannot|can't|unable to) (?:tell|answer|determine|decide)"
-    r"|(?:don't|do not) know)\b",
-    re.I,
-)
 
 
 @dataclass(slots=True)
@@ -108,7 +109,7 @@ def _listed(prompt: str) -> list[str]:
 
 def chosen(reply: str, options: Options) -> set[str]:
     """Return the letters that the reply settles on: one, several, or none."""
-    text = _clean(reply)
+    text = after_retraction(_clean(reply))
     mentions = _mentions(text, options or dict.fromkeys(ascii_uppercase, ""))
     kept = [
         mention
@@ -121,7 +122,7 @@ def chosen(reply: str, options: Options) -> set[str]:
     kept = [mention for mention in kept if not mention.in_a_name]
     if confirmed := [mention for mention in kept if _CONFIRMED.match(text, mention.end)]:
         return _letters(confirmed)
-    if not kept or (kept[0].start > 0 and _ABSTAINS.search(text)):
+    if not kept or (kept[0].start > 0 and ABSTENTION.search(text)):
         return set()
     first, last = kept[0], kept[-1]
     listed = [m for m in kept if m.lettered and precedes(_LINE_START, text, m.start)]
@@ -138,7 +139,7 @@ def stands_as_letter(text: str, letter: str) -> bool:
     """Return whether the text has the letter by itself, and not as an article or a pronoun."""
     return any(
         found["letter"].lower() == letter.lower() and not _is_word(text, found)
-        for found in _LETTER.finditer(text)
+        for found in _LETTER.finditer(text.replace("=", ":"))
     )
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from ctxlab.errors import InputError
 from ctxlab.experiment.task import Task
 from ctxlab.grading.grader import Grade
+from ctxlab.grading.markup import BOXED, normalize, plain
 
 Matcher = Callable[[str, str], bool]
 """Whether a reply, the first argument, gives an answer, the second."""
@@ -16,6 +17,11 @@ _QUOTES = str.maketrans("‘’“”", "''\"\"")
 def fold(text: str) -> str:
     """Without the differences of case, spacing, accent encoding and quote style."""
     return " ".join(unicodedata.normalize("NFC", text).casefold().translate(_QUOTES).split())
+
+
+def forms(text: str) -> tuple[str, ...]:
+    """Return the folded text as it was written, and then as it reads without its markup."""
+    return fold(normalize(text)), fold(plain(text).replace(BOXED, " "))
 
 
 def grade_by(matches: Matcher, reply: str, task: Task) -> Grade:

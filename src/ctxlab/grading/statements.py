@@ -45,6 +45,23 @@ NEGATION = re.compile(
 )
 """Ends just before something that the reply rejects."""
 
+ABSTENTION = re.compile(
+    r"\b(?:none of (?:the|these|them)|(?:don't|do not) know|not enough information|"
+    r"(?:cannot|can't|unable to|impossible to) (?:be )?(?:tell|say|answer|determine|decide))",
+    re.I,
+)
+_RETRACTION = re.compile(
+    r"\b(?:(?:wait|actually|oops|sorry|hmm|no)[,.!—– ]{1,4}(?:that|this)(?:'s| is) "
+    r"(?:wrong|incorrect|not right|not correct|off)|i (?:made (?:a mistake|an error)|was wrong|"
+    r"mis(?:read|counted|calculated))|scratch that)\b[.,:!]? ?",
+    re.I,
+)
+
+
+def after_retraction(text: str) -> str:
+    """Return what follows the last "wait, that is wrong", or else the whole text."""
+    return _RETRACTION.split(text)[-1]
+
 
 def answer_starts(text: str, verbs: re.Pattern[str] | None = None) -> list[int]:
     """Return where each stated answer begins, the last first. A supposed one is left out."""

@@ -157,4 +157,4 @@ def _check_reachable(pattern: Record, column: str, task: Task) -> None:
             )
 
 
-GRADER = Grader(version="1", grade=_grade, check=_check, schema=_schema)
+GRADER = Grader(version="2", grade=_grade, check=_check, schema=_schema)

@@ -46,4 +46,4 @@ def _require_passable(project: Project, command: str) -> None:
         raise InputError('the command was not found in the lock. Name its folder in "mounts".')
 
 
-GRADER = Grader(version="1", grade=_grade, check=_check, slow=True)
+GRADER = Grader(version="2", grade=_grade, check=_check, slow=True)

@@ -2,34 +2,58 @@
 
 import re
 
-import regex
-
 from ctxlab.errors import InputError
 from ctxlab.experiment.task import Task
-from ctxlab.grading.grader import Grader
+from ctxlab.grading.choices import chosen, options_of, stands_as_letter
+from ctxlab.grading.grader import Grade, Grader, Outcome
+from ctxlab.grading.markup import BOXED, normalize, plain
 from ctxlab.grading.matching import check_by, fold, grade_by
+from ctxlab.grading.words import find_words
 
-# Scripts that put no space around a word have no boundary to look for.
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
-_WORD = rf"[^\W{_UNSPACED}]"
-_WORD_START = regex.compile(rf"(?<!{_WORD})|(?!{_WORD})")
-_WORD_END = regex.compile(rf"(?!{_WORD})|(?<!{_WORD})")
-_INNER_COMMA = r"(?<=(?<!\d)\d{1,3},)\d{1,3}(?!\d)"  # as in 1,080 and 0,5, but not 80,8080
-# Not after "1." or "1,", a bare point or a minus sign; not before ".5" or ",000". Units may follow.
-_NUMBER_START = regex.compile(rf"(?<!{_WORD}|\d\.|(?<!\w)[.−-])(?!{_INNER_COMMA})")
-_NUMBER_END = regex.compile(rf"(?![a-z_]*\d|\.0*[1-9]|\.\d+\.\d|,{_INNER_COMMA})")
+_GROUPED = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:(?:,\d\d)*(?:,\d{3})+|(?:'\d{3})+)(?!,?\d)")
+_THIN_SPACE = re.compile(r"(?<=\d)(?:[\xa0\u2009\u202f]|\\,)(?=\d{3}(?!\d))")
+_EN_DASH = str.maketrans("–", "-")
 
 
 def _contains(reply: str, answer: str) -> bool:
-    text, wanted = fold(reply), fold(answer)
-    start = _NUMBER_START if wanted[0].isdecimal() else _WORD_START
-    end = _NUMBER_END if wanted[-1].isdecimal() else _WORD_END
-    at = text.find(wanted)
-    while at >= 0:
-        if start.match(text, at) and end.match(text, at + len(wanted)):
-            return True
-        at = text.find(wanted, at + 1)
-    return False
+    wanted = _folded(normalize(answer))
+    reply = _THIN_SPACE.sub(",", reply)
+    bare = plain(reply).replace(BOXED, " ")
+    if len(wanted) == 1 and wanted.isascii() and wanted.isalpha():
+        return stands_as_letter(bare, wanted)
+    if _stands(_folded(bare), _folded(normalize(_THIN_SPACE.sub(",", answer)))):
+        return True
+    # What looks like markup may be the answer itself: __init__, *.py, \frac{1}{2}.
+    return bool(re.search(r"[*_`\\<{~#]", wanted)) and _stands(_folded(normalize(reply)), wanted)
+
+
+def _folded(text: str) -> str:
+    return fold(text).translate(_EN_DASH)
+
+
+def _stands(text: str, wanted: str) -> bool:
+    if not wanted:
+        return False
+    if next(find_words(text, wanted), None) is not None:
+        return True
+    return next(find_words(_ungrouped(text), _ungrouped(wanted)), None) is not None
+
+
+def _ungrouped(text: str) -> str:
+    return _GROUPED.sub(lambda found: re.sub("[,']", "", found[0]), text)
+
+
+def _grade(outcome: Outcome, task: Task) -> Grade:
+    letter = task.expected.strip().upper()
+    if len(letter) == 1 and letter in (options := options_of(task)):
+        letters = chosen(outcome.reply, options)
+
+        def matches(reply: str, answer: str) -> bool:
+            letter = answer.strip().upper()
+            return letters == {letter} if letter in options else _contains(reply, answer)
+
+        return grade_by(matches, outcome.reply, task)
+    return grade_by(_contains, outcome.reply, task)
 
 
 def _check(task: Task) -> None:
@@ -42,8 +66,4 @@ def _check(task: Task) -> None:
             )
 
 
-GRADER = Grader(
-    version="1",
-    grade=lambda outcome, task: grade_by(_contains, outcome.reply, task),
-    check=_check,
-)
+GRADER = Grader(version="2", grade=_grade, check=_check)

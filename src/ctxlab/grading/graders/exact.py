@@ -1,16 +1,24 @@
-"""The whole reply is the answer, apart from case, spacing and a closing full stop."""
+"""The whole reply is the answer, apart from case, spacing, markup and a closing full stop."""
 
 from ctxlab.grading.grader import Grader
-from ctxlab.grading.matching import check_by, fold, grade_by
+from ctxlab.grading.markup import normalize
+from ctxlab.grading.matching import check_by, fold, forms, grade_by
 
 
 def _equals(reply: str, answer: str) -> bool:
-    said, meant = fold(reply), fold(answer)
-    return bool(said) and meant in (said, f"{said}.", said.removesuffix("."))
+    meant = fold(normalize(answer))
+    return any(
+        said and meant in (said, *(form for stop in ".。।" for form in _stopped(said, stop)))
+        for said in forms(reply)
+    )
+
+
+def _stopped(text: str, stop: str) -> tuple[str, str]:
+    return text + stop, text.removesuffix(stop).rstrip()
 
 
 GRADER = Grader(
-    version="1",
+    version="2",
     grade=lambda outcome, task: grade_by(_equals, outcome.reply, task),
     check=lambda task: check_by(_equals, task),
 )

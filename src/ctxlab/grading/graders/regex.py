@@ -37,7 +37,7 @@ def _check(task: Task) -> None:
 
 
 GRADER = Grader(
-    version="1",
+    version="2",
     grade=lambda outcome, task: grade_by(_found, outcome.reply, task),
     check=_check,
     slow=True,
