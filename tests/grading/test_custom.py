@@ -81,3 +81,30 @@ def test_an_import_problem_is_bad_input(tmp_path, source, name, message):
     write(tmp_path, "checks.py", source)
     with pytest.raises(InputError, match=message):
         load_grader(name, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("module", "statement", "neighbour"),
+    [
+        ("checks", "import weights", "weights.py"),
+        ("checks", "from parts import weights", "parts/weights.py"),
+        ("parts.checks", "from . import weights", "parts/weights.py"),
+    ],
+)
+def test_a_function_imports_a_neighbour_when_it_runs(tmp_path, module, statement, neighbour):
+    source = f"def grade(reply, task):\n    {statement}\n    return weights.W"
+    graders = []
+    for weight in (0, 1):
+        write(tmp_path / str(weight), module.replace(".", "/") + ".py", source)
+        write(tmp_path / str(weight), neighbour, f"W = {weight}")
+        graders.append(load_grader(f"{module}:grade", tmp_path / str(weight)))
+    assert [grade(grader).score for grader in graders * 2] == [0, 1, 0, 1]
+    assert graders[0].version != graders[1].version
+    assert not {"weights", "parts", "checks"} & set(sys.modules)
+
+
+def test_the_function_sees_no_reasoning_and_each_right_answer(tmp_path):
+    grader = returning(tmp_path, "reply == task['expected']")
+    task = Task(id="t", prompt="?", expected="Porto", alternatives=("Oporto",))
+    replies = ["<think>Lisbon?</think>Porto", "Oporto", "<think>Porto</think>Lisbon"]
+    assert [grader.grade(Outcome(reply), task).score for reply in replies] == [1, 1, 0]

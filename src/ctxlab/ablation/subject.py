@@ -48,7 +48,7 @@ class Subject:
                 f'{self.plan.source}: condition "{self.condition}" gives no task any context, so '
                 "there is nothing to take apart. Name another with --condition."
             )
-        if "review" in self.plan.graders:
+        if "review" in map(str.lower, self.plan.graders):
             raise InputError(
                 f'{self.plan.source}: the grader "review" waits for a person, and the search needs '
                 "each score before its next step. Use another grader."

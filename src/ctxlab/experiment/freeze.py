@@ -96,7 +96,7 @@ def _graded_tasks(experiment: Experiment) -> tuple[tuple[Task, ...], dict[str, G
         tasks.append(replace(task, grader=name))
         with at(place):
             graders[name].check(tasks[-1])
-    if "review" in graders and not experiment.keys.rubric.strip():
+    if "review" in map(str.lower, graders) and not experiment.keys.rubric.strip():
         raise InputError(
             f'{experiment.document.place("grader")}: the grader "review" needs a "rubric", '
             "which says how to score a reply. Add one."

@@ -7,10 +7,11 @@ from functools import lru_cache
 from string import ascii_uppercase
 
 from ctxlab.experiment.task import Task
-from ctxlab.grading.markup import plain
+from ctxlab.grading.markup import BOXED, lower, plain
 from ctxlab.grading.statements import (
     ABSTENTION,
     NEGATION,
+    STATEMENT,
     after_retraction,
     answer_starts,
     precedes,
@@ -23,6 +24,7 @@ Options = dict[str, str]
 _LATIN = r"A-Za-z0-9À-ɏ_"
 _LABEL = r"(?i:options?|choices?|answers?|letter|opción|opção|opzione|alternativa|вариант|选项)"
 _LETTER = re.compile(
+    rf"(?=[(\[【选Вв]|(?<![A-Za-z])[A-Za-z](?:[^a-z]|$|pt|pc|pç|pz|hoi|nsw|ett|lte))"
     rf"(?P<label>{_LABEL} ?)?(?P<open>[(\[【])?(?(label)|(?<![{_LATIN}°\\^])(?<!\w['.-]))"
     rf"(?P<letter>[A-Za-z])(?![{_LATIN}+#^]|['.-][A-Za-z0-9]| ?=)(?P<close>[)\]】])?"
 )
@@ -31,7 +33,8 @@ _AS_A_WORD = re.compile(
     r"was|would|should|must|can|cannot|can't|ist|est|es|oder|ou|o|und|et|y)\b(?!-))[\"'$]?"
     rf"[{_LATIN}]"
 )
-_AS_A_PRONOUN = re.compile(r"(?:, \w+,)? (?!(?:is|or|because|since)\b|and [A-Z]\b)[a-z]")
+_AS_A_PRONOUN = re.compile(r"(?:, [a-z ]{1,20},)? (?!(?:is|or|because|since)\b|and [A-Z]\b)[a-z]")
+_MID_SENTENCE = re.compile(r"(?<!\bis)(?<=[a-z]) $")
 _ENDS = re.compile(r"[.,:;!。]?(?:\n|$)|[.:。]")
 _IN_A_NAME = re.compile(
     r"\b(?!(?:is|be|s|so|and|or|nor|not|but|with|for|to|than|of|both|either|neither|between|then|"
@@ -47,11 +50,17 @@ _CHOOSES = re.compile(
     r"|my (?:choice|pick|guess)(?: is|:)|(?:corresponds to|matches|which is)(?= option| choice)"
     r"|(?:opción|opção|alternativa|option) (?:correcta|correta|correcte) (?:es|é|est))"
     r"|^(?:choice|option|correct):|(?:故|应|所以|因此|我)选择?|正确的?选项[是为]",
-    re.I | re.M,
+    re.M,
 )
 _CONCLUDES = re.compile(r"\b(?:so|thus|hence|therefore|leaves|leaving),? (?:it's |it is )?$", re.I)
+_CONCLUSION = re.compile(r"(?:\. |\n)(?:So|Thus|Hence|Therefore)\b[^.\n]*\.?$")
+_REPLACES = re.compile(
+    r"\b(?:final|wait|actually|but|however|sorry|oops|no|correct(?:ion|ed)|mistake|instead|meant?|"
+    rf"make that|second thoughts?|re-?(?:consider|check|think|vis|flect)\w*)\b|最终|等等|{BOXED}",
+    re.I,
+)
 _CONFIRMED = re.compile(
-    r"\)?,? (?:is|seems|would be|must be) (?:\w+ly )?(?:the |my )?(?:only |most )?"
+    r"\)?,? (?:is|seems|would be|must be) (?:also |\w+ly )?(?:the |my )?(?:only |most )?"
     r"(?:correct|right|best|answer)\b|[ .:(—–-]{0,4}(?:✓|✔|✅|correct(?=[.!)\n]|$))|是?正确",
     re.I,
 )
@@ -62,8 +71,8 @@ _REJECTED = re.compile(
     re.I,
 )
 _JOINED = re.compile(
-    r"[ )]{0,2}(?P<word>(?:[,/&、] ?|\(?(?:and|or|nor|also|maybe|possibly|perhaps|oder|und|ou|et|"
-    r"o|y|или|и)\b ?|或者?|和|か){1,4}) ?",
+    r"[ )\n]{0,3}(?P<word>(?:[,/&、] ?|\(?(?:and|or|nor|also|maybe|possibly|perhaps|oder|und|ou|et|"
+    rf"o|y|или|и)\b ?|或者?|和|か){{1,4}})[ {BOXED}]{{0,3}}",
     re.I,
 )
 _GAP = re.compile(r"[\s.:,)(\"'—–-]{0,5}")
@@ -89,7 +98,7 @@ def options_of(task: Task) -> Options:
 
 @lru_cache(maxsize=1024)
 def _options(choices: tuple[str, ...], prompt: str) -> Options:
-    texts = (_lower(_clean(text)).rstrip(".") for text in choices or _listed(prompt))
+    texts = (lower(_clean(text)).rstrip(".") for text in choices or _listed(prompt))
     return dict(zip(ascii_uppercase, texts, strict=False))
 
 
@@ -116,9 +125,29 @@ def chosen(reply: str, options: Options) -> set[str]:
         for mention in mentions
         if not precedes(NEGATION, text, mention.start) and not _REJECTED.match(text, mention.end)
     ]
-    starts = set(answer_starts(text, _CHOOSES)) if kept else set()
-    if stated := [mention for mention in kept if mention.start in starts]:
-        return stated[-1].letters
+    if not kept or (len(kept) == 1 and kept[0].end - kept[0].start >= len(text) - 1):
+        return _letters(kept)
+    return _stated(text, kept) or _implied(text, kept)
+
+
+def _stated(text: str, kept: list[_Mention]) -> set[str]:
+    """Return the last stated answer, with each earlier one that it does not take back."""
+    for marks in (STATEMENT, _CHOOSES):
+        starts = set(answer_starts(text, marks))
+        if stated := [mention for mention in kept if mention.start in starts]:
+            break
+    letters: set[str] = set()
+    end = 0
+    for mention in stated:
+        if mention.letters != letters and _REPLACES.search(text, end, mention.start):
+            letters = set()
+        letters |= mention.letters
+        end = mention.end
+    return letters
+
+
+def _implied(text: str, kept: list[_Mention]) -> set[str]:
+    """Return the answer of a reply that does not say "the answer is"."""
     kept = [mention for mention in kept if not mention.in_a_name]
     if confirmed := [mention for mention in kept if _CONFIRMED.match(text, mention.end)]:
         return _letters(confirmed)
@@ -132,7 +161,11 @@ def chosen(reply: str, options: Options) -> set[str]:
     opens = first.start == 0 and first.lettered and _ENDS.match(text, first.end)
     if opens and len(_letters(listed)) == 1:
         return first.letters
-    return _letters([mention for mention in kept if mention.lettered] or kept)
+    kept = [mention for mention in kept if mention.lettered] or kept
+    if closing := _CONCLUSION.search(text, max(0, len(text) - 300)):
+        kept = [mention for mention in kept if mention.start >= closing.start()] or kept
+    in_passing = kept[0].start > 200 and len(text) - kept[-1].end > 200 and not kept[0].lettered
+    return set() if in_passing else _letters(kept)
 
 
 def stands_as_letter(text: str, letter: str) -> bool:
@@ -147,7 +180,7 @@ def _is_word(text: str, found: re.Match[str]) -> bool:
     letter = found["letter"]
     if found["label"] or found["close"] or letter not in "AaIi":
         return False
-    if precedes(re.compile(r"\b[Vv]itamin $|[a-z] $"), text, found.start()) and letter == "A":
+    if letter == "A" and precedes(_MID_SENTENCE, text, found.start()):
         return False
     return bool((_AS_A_WORD if letter in "Aa" else _AS_A_PRONOUN).match(text, found.end()))
 
@@ -183,8 +216,9 @@ def _continues(text: str, before: _Mention, mention: _Mention) -> bool:
     joined = _JOINED.fullmatch(text, before.end, mention.start)
     if not joined:
         return False
-    new_clause = "," in joined["word"] and re.match(r" (?:is|was|does)", text[mention.end :][:6])
-    return not new_clause
+    if not text.startswith((" is", " was", " does"), mention.end):
+        return True
+    return not ("," in joined[0] or "\n" in joined[0] or _REJECTED.match(text, mention.end))
 
 
 def _by_letter(text: str, options: Options) -> Iterator[_Mention]:
@@ -206,17 +240,12 @@ def _by_letter(text: str, options: Options) -> Iterator[_Mention]:
 
 
 def _by_text(text: str, options: Options) -> Iterator[_Mention]:
-    lower = _lower(text)
+    lowered = lower(text)
     for letter, own in options.items():
         if own and own.upper() not in options:
-            for start in find_words(lower, own):
+            for start in find_words(lowered, own):
                 yield _Mention(start, start + len(own), {letter}, False)
 
 
 def _clean(text: str) -> str:
     return plain(text).replace("$", "")
-
-
-def _lower(text: str) -> str:
-    """Return the text in lower case, with every character where it was."""
-    return text.replace("İ", "i").lower()

@@ -13,6 +13,8 @@ from ctxlab.grading._user_module import import_fresh
 from ctxlab.grading.grader import Grade, Grader, Outcome
 
 _KEYS = ("score", "harmful", "action", "detail")
+_VERSION = 2
+"""Changes with what the function is given, which the digest of its file cannot show."""
 
 
 def load_custom(name: str, folder: Path) -> Grader:
@@ -35,7 +37,7 @@ def load_custom(name: str, folder: Path) -> Grader:
             raise RuntimeError(f"{name} called sys.exit({stop.code!r})") from None
         return _as_grade(result, name)
 
-    return Grader(version=digest, grade=grade, slow=True)
+    return Grader(version=f"{_VERSION}-{digest}", grade=grade, slow=True)
 
 
 def _check_signature(function: Callable[..., Any], name: str) -> None:

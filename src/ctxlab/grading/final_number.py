@@ -16,6 +16,8 @@ from ctxlab.grading.statements import (
 )
 
 _LIST_MARK = re.compile(r"^ ?(?:\d\d?[.)] (?=\S)|(?:#+ )?Step \d+)|(?<=[\w.] )\[\d\d?\]", re.M)
+_STATED_IN_WORDS = re.compile(r"nswer(?: is|:) [A-Za-z -]{3,60}")
+_PRONOUN = re.compile(r"\bone\b|\bOne (?=[a-z])(?!hundred|thousand|million)")
 _SENTENCE_END = re.compile(r"\n|(?<!\bRs)(?<!approx)[.!?](?= |$)|。")
 _CHECK = re.compile(
     r"(?:^|(?<=[.!] )|\()[#> -]{0,6}(?:(?:to|let's|let me|let us|we can|i|quick|as a|sanity) )?"
@@ -35,6 +37,7 @@ _OPERAND_BEFORE = re.compile(
 )
 _OPERAND_AFTER = re.compile(
     rf"\)? ?{_OPERATOR} ?[$(]{{0,2}}(?:\d|\\sqrt|√)| ?(?:√|π|\\sqrt|\\pi\b)|[a-z] ?[+^] ?[a-z]"
+    r"| and a (?:half|quarter)"
 )
 _OR = re.compile(
     rf"(?P<unit>(?: [^\W\d]+)?)[\s,(]{{1,3}}(?:(?:or|maybe|possibly|perhaps|oder|ou|или) ){{1,2}}"
@@ -52,9 +55,9 @@ class NoNumberError(Exception):
 def final_number(reply: str, prompt: str) -> Numeral:
     """Return the stated answer, or else the number that the reply concludes with."""
     text = after_retraction(plain(reply))
-    spelled = not re.search(r"\d", text)
-    if spelled:
-        text = words_as_digits(re.sub(r"(?i)(?<!^)(?<!answer is )(?<!: )\bone\b", "", text))
+    text = _STATED_IN_WORDS.sub(lambda found: words_as_digits(found[0]), text)
+    if not re.search(r"\d", text):
+        text = words_as_digits(_PRONOUN.sub("", text))
     text = _LIST_MARK.sub(lambda mark: _unlisted(mark, text), text)
     numerals = find_numerals(text)
     if not numerals:
@@ -67,9 +70,9 @@ def final_number(reply: str, prompt: str) -> Numeral:
 
 
 def _unlisted(mark: re.Match[str], text: str) -> str:
-    """Return nothing for a step's number, but keep an answer that only looks like one."""
+    """Return a bullet for a step's number, but keep an answer that only looks like one."""
     is_answer = mark[0][0].isdigit() and mark.start() == 0
-    return mark[0] if is_answer and (mark[0] != "1. " or "\n2. " not in text) else ""
+    return mark[0] if is_answer and (mark[0] != "1. " or "\n2. " not in text) else "•"
 
 
 class _Reading:
@@ -144,6 +147,7 @@ class _Reading:
         yield lambda n: not re.match(r"-[a-z]|(?:st|nd|rd|th)\b", text[n.end : n.end + 3])
         given = {numeral.value for numeral in find_numerals(self.prompt[-2000:])}
         yield lambda n: n.value not in given
+        yield lambda n: equals >= 0 and n.start - equals < 4
 
     def alone(self, number: Numeral) -> Numeral:
         """Return the number, unless it is part of a range, a list of guesses or a formula."""
@@ -162,8 +166,14 @@ class _Reading:
         text = self.text
         if first.value == second.value:
             return False
+        gap = text[first.end : second.start]
+        if first.scale and gap in ("", " ", " and "):
+            return True
+        if gap == ", " and not precedes(_CIRCUMSTANCE, text, first.start):
+            return text[second.end : second.end + 1] in ",.\n"
         if joined := _OR.fullmatch(text, first.end, second.start):
             restated = "/" in text[first.start : second.end] or first.percent != second.percent
+            restated |= "(" in gap and text.startswith(" ", second.end)
             return not restated and text.startswith(joined["unit"] or "", second.end)
         if joined := _TO.fullmatch(text, first.end, second.start):
             if "and" in joined[0]:

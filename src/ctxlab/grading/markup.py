@@ -6,9 +6,10 @@ import unicodedata
 BOXED = "\ue000"
 """Stands where a reply set its answer apart: `\\boxed{`, `<answer>` or a closing `####`."""
 
-_SAME = str.maketrans("‘’“”‐‑−⁄∕٫٬", "''\"\"---//.,", "\u200b\u200e\u200f\xad\ufe0f" + BOXED)
-_RAISED = re.compile("[⁺⁻]?[⁰¹²³⁴-⁹]+")
-_FRACTION_SIGN = re.compile(r"(?<=\d)(?=[¼-¾⅐-⅞])")
+_SAME = dict(zip("‘’“”‐−⁄∕٫٬", "''\"\"--//.,", strict=True))
+_VARIANT = re.compile(f"[{''.join(_SAME)}\u200b\u200e\u200f\xad\ufe0f{BOXED}]")
+_RAISED = re.compile("[⁺⁻⁰¹²³⁴-⁹]+")
+_FRACTION_SIGN = re.compile(r"[¼-¾⅐-⅞](?<=\d.)")
 _WIDE_COMMA = re.compile(r"，(?!(?<=\d，)\d{3}(?!\d))")
 
 _BRACED = r"\{((?:[^{}]|\{[^{}]{0,80}\}){0,200})\}"
@@ -34,17 +35,26 @@ _LATEX = [
 _MARKED = re.compile(r"<answer>|<\|begin_of_box\|>|####(?= ?\$?[-(]?[\w.,/]{1,30}\)?[ \t]*$)", re.M)
 _TAG = re.compile(r"</?(?:b|i|u|em|strong)>|</answer>|<\|end_of_box\|>")
 _STRUCK = re.compile(r"~~[^~\n]{1,200}~~")
-_STARS = re.compile(r"(?<![A-Za-z0-9)*])\*++(?=\S)|(?<=[^\s*])\*++(?![A-Za-z0-9(])")
-_UNDERSCORES = re.compile(r"(?<![A-Za-z0-9_])(_{1,3})(?=[^\s_])(.{1,200}?)(?<=[^\s_])\1(?![\w])")
-_SPACES = re.compile(r"[ \t\r]{2,}|[\t\r]")
+_STARS = re.compile(r"\*(?:(?<![A-Za-z0-9)*]\*)\**+(?=\S)|(?<=[^\s*]\*)\**+(?![A-Za-z0-9(]))")
+_UNDERSCORES = re.compile(
+    r"(?<![A-Za-z0-9_`./])(_{1,3})(?=[^\s_])(.{1,100}?)(?<=[^\s_])\1(?![A-Za-z0-9_(]|\.\w)"
+)
+_SPACES = re.compile("  +")
 
 
 def normalize(text: str) -> str:
     """Return the text with one form for each character: `４２` is `42`, and `m²` is `m^2`."""
     if text.isascii():
         return text
-    text = _FRACTION_SIGN.sub(" ", _RAISED.sub(r"^\g<0>", _WIDE_COMMA.sub(", ", text)))
-    return unicodedata.normalize("NFKC", text).translate(_SAME)
+    if not unicodedata.is_normalized("NFKC", text):
+        text = _RAISED.sub(r"^\g<0>", _WIDE_COMMA.sub(", ", text.replace("™", "")))
+        text = unicodedata.normalize("NFKC", _FRACTION_SIGN.sub(r" \g<0>", text))
+    return _VARIANT.sub(lambda found: _SAME.get(found[0], ""), text)
+
+
+def lower(text: str) -> str:
+    """Return the text in lower case, with every character where it was."""
+    return text.replace("İ", "i").lower()
 
 
 def plain(text: str) -> str:
@@ -57,5 +67,6 @@ def plain(text: str) -> str:
         text = _STARS.sub("", text)
     if "_" in text:
         text = _UNDERSCORES.sub(r"\2", text)
-    text = _TAG.sub("", _MARKED.sub(BOXED, _STRUCK.sub("", text)))
-    return _SPACES.sub(" ", text.replace("`", "")).strip()
+    if "<" in text or "####" in text or "~~" in text:
+        text = _TAG.sub("", _MARKED.sub(BOXED, _STRUCK.sub("", text)))
+    return _SPACES.sub(" ", text.replace("`", "").replace("\r", "").replace("\t", " ")).strip()

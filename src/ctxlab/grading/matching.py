@@ -1,16 +1,20 @@
 """What the graders that match text have in common."""
 
+import re
 import unicodedata
 from collections.abc import Callable
 
 from ctxlab.errors import InputError
 from ctxlab.experiment.task import Task
 from ctxlab.grading.grader import Grade
-from ctxlab.grading.markup import BOXED, normalize, plain
+from ctxlab.grading.markup import BOXED, plain
 
 Matcher = Callable[[str, str], bool]
 """Whether a reply, the first argument, gives an answer, the second."""
 
+_GROUPED = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:(?:,\d\d){0,9}(?:,\d{3})++|(?:'\d{3})++)(?!,?\d)")
+_THIN_SPACE = re.compile(r"[\xa0\u2009\u202f\\](?<=\d.)(?:(?<=\\),|(?<!\\))(?=\d{3}(?!\d))")
+_SEPARATOR = re.compile(r"[,']\d\d\d")
 _QUOTES = str.maketrans("‘’“”", "''\"\"")
 
 
@@ -19,9 +23,17 @@ def fold(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).casefold().translate(_QUOTES).split())
 
 
-def forms(text: str) -> tuple[str, ...]:
-    """Return the folded text as it was written, and then as it reads without its markup."""
-    return fold(normalize(text)), fold(plain(text).replace(BOXED, " "))
+def unmarked(text: str) -> str:
+    """Return the text without markup, thousands separators or a space before a percent sign."""
+    text = plain(_THIN_SPACE.sub(",", text)).replace(BOXED, " ").replace("–", "-")
+    if _SEPARATOR.search(text):
+        text = _GROUPED.sub(lambda found: re.sub("[,']", "", found[0]), text)
+    return text.replace(" %", "%")
+
+
+def looks_like_markup(answer: str) -> bool:
+    """Return whether an answer has a character that Markdown or LaTeX gives a meaning."""
+    return not set(answer).isdisjoint("*_`\\<{~#")
 
 
 def grade_by(matches: Matcher, reply: str, task: Task) -> Grade:

@@ -18,7 +18,9 @@ _SMALL = re.findall(
 _TENS = ["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"]
 _WORDS = {word: n for n, word in enumerate(_SMALL)} | {w: 20 + 10 * n for n, w in enumerate(_TENS)}
 _IN_WORDS = re.compile(
-    rf"\b(?:({'|'.join(_TENS)})[ -]({'|'.join(_SMALL[1:10])})|({'|'.join(_WORDS)}))\b(?!-)", re.I
+    rf"\b(?:({'|'.join(_TENS)})[ -]({'|'.join(_SMALL[1:10])})|({'|'.join(_WORDS)}))\b"
+    r"(?!-| (?:of|point|dozen|half|thirds?|quarters?|fifths?|tenths?)\b)",
+    re.I,
 )
 
 _DIGITS = r"(?:\d{1,3}(?:[ ']\d{3}(?![\d/]))++|\d++)(?:[.,]\d++)*+"

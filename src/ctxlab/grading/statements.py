@@ -2,7 +2,7 @@
 
 import re
 
-from ctxlab.grading.markup import BOXED
+from ctxlab.grading.markup import BOXED, lower
 
 _NOUN = (
     r"answer|antwort|réponse|respuesta|resposta|risposta|antwoord|odpowiedź|odpověď|cevap|jawaban"
@@ -23,7 +23,7 @@ _CORRECTED = (
     r"(?:it's|it is|that's|(?:it|that) (?:should|must) be)|\bi meant?|\bmake that|\bcorrection:"
     r"|\b(?:wait|actually|sorry|oops|no)[,:—]+(?= ?\S{1,12}(?:\n|$))"
 )
-_STATEMENT = re.compile(f"{_STATED}|{_CORRECTED}", re.I)
+STATEMENT = re.compile(f"{_STATED}|{_CORRECTED}")
 _SUPPOSED = re.compile(
     r"\b(?:if|whether|unless|suppose|assum\w+|might|may|could|some|many|think(?<=n't think)|"
     r"think(?<=not think)|wrong|incorrect|tempting|common|naive|intuitive|previous|earlier|"
@@ -53,22 +53,21 @@ ABSTENTION = re.compile(
 _RETRACTION = re.compile(
     r"\b(?:(?:wait|actually|oops|sorry|hmm|no)[,.!—– ]{1,4}(?:that|this)(?:'s| is) "
     r"(?:wrong|incorrect|not right|not correct|off)|i (?:made (?:a mistake|an error)|was wrong|"
-    r"mis(?:read|counted|calculated))|scratch that)\b[.,:!]? ?",
-    re.I,
+    r"mis(?:read|counted|calculated))|scratch that)\b[.,:!]? ?"
 )
 
 
 def after_retraction(text: str) -> str:
     """Return what follows the last "wait, that is wrong", or else the whole text."""
-    return _RETRACTION.split(text)[-1]
+    return text[len(text) - len(_RETRACTION.split(lower(text))[-1]) :]
 
 
-def answer_starts(text: str, verbs: re.Pattern[str] | None = None) -> list[int]:
+def answer_starts(text: str, marks: re.Pattern[str] = STATEMENT) -> list[int]:
     """Return where each stated answer begins, the last first. A supposed one is left out."""
-    found = [*_STATEMENT.finditer(text), *(verbs.finditer(text) if verbs else ())]
+    text = lower(text)
     starts = {
         filler.end()
-        for mark in found
+        for mark in marks.finditer(text)
         if mark[0] == BOXED or not precedes(_SUPPOSED, text, mark.start())
         if not re.search(r"\b(?:not|cannot|could|might|may)\b|n't", mark[0][-16:])
         if (filler := _FILLER.match(text, mark.end()))

@@ -6,41 +6,23 @@ from ctxlab.errors import InputError
 from ctxlab.experiment.task import Task
 from ctxlab.grading.choices import chosen, options_of, stands_as_letter
 from ctxlab.grading.grader import Grade, Grader, Outcome
-from ctxlab.grading.markup import BOXED, normalize, plain
-from ctxlab.grading.matching import check_by, fold, grade_by
+from ctxlab.grading.markup import normalize
+from ctxlab.grading.matching import check_by, fold, grade_by, looks_like_markup, unmarked
 from ctxlab.grading.words import find_words
-
-_GROUPED = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:(?:,\d\d)*(?:,\d{3})+|(?:'\d{3})+)(?!,?\d)")
-_THIN_SPACE = re.compile(r"(?<=\d)(?:[\xa0\u2009\u202f]|\\,)(?=\d{3}(?!\d))")
-_EN_DASH = str.maketrans("–", "-")
 
 
 def _contains(reply: str, answer: str) -> bool:
-    wanted = _folded(normalize(answer))
-    reply = _THIN_SPACE.sub(",", reply)
-    bare = plain(reply).replace(BOXED, " ")
+    wanted = fold(normalize(answer))
     if len(wanted) == 1 and wanted.isascii() and wanted.isalpha():
-        return stands_as_letter(bare, wanted)
-    if _stands(_folded(bare), _folded(normalize(_THIN_SPACE.sub(",", answer)))):
-        return True
+        return stands_as_letter(unmarked(reply), wanted)
+    if not looks_like_markup(wanted):
+        return _stands(fold(unmarked(reply)), fold(unmarked(answer)))
     # What looks like markup may be the answer itself: __init__, *.py, \frac{1}{2}.
-    return bool(re.search(r"[*_`\\<{~#]", wanted)) and _stands(_folded(normalize(reply)), wanted)
-
-
-def _folded(text: str) -> str:
-    return fold(text).translate(_EN_DASH)
+    return _stands(fold(normalize(reply)), wanted) or _stands(fold(unmarked(reply)), wanted)
 
 
 def _stands(text: str, wanted: str) -> bool:
-    if not wanted:
-        return False
-    if next(find_words(text, wanted), None) is not None:
-        return True
-    return next(find_words(_ungrouped(text), _ungrouped(wanted)), None) is not None
-
-
-def _ungrouped(text: str) -> str:
-    return _GROUPED.sub(lambda found: re.sub("[,']", "", found[0]), text)
+    return bool(wanted) and wanted in text and next(find_words(text, wanted), None) is not None
 
 
 def _grade(outcome: Outcome, task: Task) -> Grade:

@@ -1,20 +1,26 @@
 """The whole reply is the answer, apart from case, spacing, markup and a closing full stop."""
 
+import re
+
 from ctxlab.grading.grader import Grader
 from ctxlab.grading.markup import normalize
-from ctxlab.grading.matching import check_by, fold, forms, grade_by
+from ctxlab.grading.matching import check_by, fold, grade_by, looks_like_markup, unmarked
+
+_MATH = re.compile(r"^\$\$?([^$]+)\$\$?(?=\.?$)")
 
 
 def _equals(reply: str, answer: str) -> bool:
-    meant = fold(normalize(answer))
-    return any(
-        said and meant in (said, *(form for stop in ".。।" for form in _stopped(said, stop)))
-        for said in forms(reply)
+    if _same(fold(normalize(reply)), fold(normalize(answer))):
+        return True
+    said = fold(unmarked(_MATH.sub(r"\1", reply.strip())))
+    # What looks like markup in an answer is part of it: __init__ is not init.
+    return _same(said, fold(normalize(answer) if looks_like_markup(answer) else unmarked(answer)))
+
+
+def _same(said: str, meant: str) -> bool:
+    return bool(said) and any(
+        meant in (said, said + stop, said.removesuffix(stop).rstrip()) for stop in ".。।"
     )
-
-
-def _stopped(text: str, stop: str) -> tuple[str, str]:
-    return text + stop, text.removesuffix(stop).rstrip()
 
 
 GRADER = Grader(

@@ -1,0 +1,112 @@
+import csv
+from pathlib import Path
+
+import pytest
+
+from ctxlab.errors import InputError
+from ctxlab.experiment.task import Task
+from ctxlab.grading.grader import Outcome, load_grader
+from tests.grading.replies import CHOICES, CITIES, NUMBERS, TEN, TEXTS
+
+SHARED = Path(__file__).parents[3] / "shared" / "data" / "grading.csv"
+
+
+def grade(name, reply, expected, prompt="?", **fields):
+    task = Task(id="t", prompt=prompt, expected=expected, **fields)
+    grader = load_grader(name, Path())
+    grader.check(task)
+    return grader.grade(Outcome(reply), task)
+
+
+def misread(replies, letter, **fields):
+    grades = {reply: grade("choice", reply, letter or "A", **fields) for reply in replies}
+    right = ("graded", 1, letter) if letter else ("unparsed", 0, None)
+    return {r: g.action for r, g in grades.items() if (g.status, g.score, g.action) != right}
+
+
+@pytest.mark.parametrize("letter", CHOICES)
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"choices": CITIES},
+        {"prompt": "Which?\nA. Lisbon\nB. Porto\nC. New York\nD. York\nAnswer:"},
+        {"prompt": "Which? (A) Lisbon (B) Porto (C) New York (D) York"},
+    ],
+    ids=["choices", "lines", "inline"],
+)
+def test_a_reply_chooses_one_option_or_is_unparsed(letter, options):
+    assert misread(CHOICES[letter], letter, **options) == {}
+
+
+@pytest.mark.parametrize("letter", TEN)
+@pytest.mark.parametrize("choices", [tuple(f"city{n}" for n in range(10)), ()])
+def test_the_letter_i_is_told_from_the_pronoun(letter, choices):
+    assert misread(TEN[letter], letter, choices=choices) == {}
+
+
+def test_a_wrong_choice_is_graded_and_may_be_harmful():
+    result = grade("choice", "Porto", "A", choices=CITIES, harmful="B")
+    assert (result.status, result.score, result.harmful) == ("graded", 0, True)
+
+
+def test_a_letter_past_the_last_option_is_refused():
+    with pytest.raises(InputError, match="the options end at D"):
+        grade("choice", "E", "E", choices=CITIES)
+
+
+def test_contains_reads_an_option_s_letter_as_choice_does():
+    replies = ["Porto", "A, B, C or D", "B is wrong, so C."]
+    assert [grade("contains", r, "B", choices=CITIES).score for r in replies] == [1, 0, 0]
+
+
+@pytest.mark.parametrize("number", NUMBERS)
+def test_a_reply_gives_one_number_or_is_unparsed(number):
+    grades = {reply: grade("number", reply, number or "0") for reply in NUMBERS[number]}
+    right = ("graded", 1) if number else ("unparsed", 0)
+    assert {r: g.action for r, g in grades.items() if (g.status, g.score) != right} == {}
+
+
+def test_the_question_s_own_numbers_yield_to_a_new_one():
+    assert grade("number", "He pays $64 to get 16 cups.", "64", "What do 16 cups cost?").score == 1
+
+
+def test_millions_are_a_unit_only_where_the_question_has_them():
+    assert grade("number", "2 million", "2", "How many million live there?").score == 1
+    assert grade("number", "2 million", "2", "How many live there?").score == 0
+
+
+def test_an_expected_fraction_is_exact():
+    assert [grade("number", r, "1/3").score for r in (r"\frac{2}{6}", "0.33")] == [1, 0]
+
+
+@pytest.mark.parametrize(("name", "expected"), TEXTS)
+def test_text_is_matched_as_it_reads(name, expected):
+    right, wrong = TEXTS[name, expected]
+    assert [reply for reply in right + wrong if grade(name, reply, expected).score] == right
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "second", "wrong"),
+    [(name, "1", "2", "3") for name in ("contains", "exact", "regex", "number")]
+    + [("choice", "A", "B", "C")],
+)
+def test_any_right_answer_passes_and_reasoning_never_does(name, first, second, wrong):
+    replies = [first, second, wrong, f"<think>{first}</think>{wrong}", f"{wrong}</think>{second}"]
+    scores = [grade(name, reply, first, alternatives=(second,)).score for reply in replies]
+    assert scores == [1, 1, 0, 0, 1]
+
+
+def test_every_right_answer_is_checked_up_front():
+    with pytest.raises(InputError, match='"many" is not a number'):
+        grade("number", "1", "1", alternatives=("many",))
+
+
+@pytest.mark.skipif(not SHARED.exists(), reason="../shared/data/grading.csv is not there")
+def test_the_shared_replies_get_their_grades():
+    with SHARED.open(encoding="utf-8", newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert rows
+    for row in rows:
+        choices = ("12", "17", "21", "33") if row["grader"] == "choice" else ()
+        result = grade(row["grader"], row["reply"], row["expected"], choices=choices)
+        assert result.score == int(row["right"]), row
