@@ -65,9 +65,9 @@ class Cluster:
     async def open(self) -> None:
         run = self._run
         pins = {name: reader.pin for name, reader in run.readers.items() if reader.pin}
-        outpost = Outpost(
-            self._name, replace(run.work, cells=[], pins=pins), run.recall, run.flow_run_id
-        )
+        forms = {name: reader.form for name, reader in run.readers.items() if reader.form}
+        work = replace(run.work, cells=[], pins=pins, forms=forms)
+        outpost = Outpost(self._name, work, run.recall, run.flow_run_id)
         try:
             self._queue = await asyncio.to_thread(distributed.Queue, self._name, self._client)
             await asyncio.to_thread(self._client.wait_for_workers, 1, CONNECT_SECONDS)

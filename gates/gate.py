@@ -27,8 +27,9 @@ def gate(check: Check) -> Gate:
             passed, detail = False, str(refusal)
         row = {"wave_id": run.work.wave_id, "reader": reader, "gate": name, "passed": passed}
         row |= {"detail": detail, "model_digest": run.readers[reader].pin}
+        form = run.readers[reader].form
         ids = {"flow_run_id": run.flow_run_id, "task_run_id": task_run.id}
-        run.journal.append("gates", row | ids)
+        run.journal.append("gates", {**row, **ids, "form": form and form.model_dump()})
         await run.journal.sync()
         if not passed:
             message = f'The {name} gate refused reader "{reader}". {detail}'

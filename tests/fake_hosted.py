@@ -16,6 +16,7 @@ from ctxlab.execution.run import Clearance, Run
 from ctxlab.execution.wave import begin_wave
 from ctxlab.experiment.file import load_experiment
 from ctxlab.experiment.freeze import freeze
+from ctxlab.readers.negotiation import PUZZLE
 
 
 def tokens_in(messages):
@@ -78,7 +79,9 @@ class FakeHosted:
 
 def is_cell(body):
     """Canaries and probes ask for a short reply."""
-    return body["max_tokens"] > 20
+    limit = next(value for key, value in body.items() if key.startswith("max_"))
+    question = (body.get("messages") or body["input"])[-1]["content"]
+    return limit > 20 and not question.endswith((PUZZLE, "Say OK.", "What is the marker?"))
 
 
 def write_experiment(folder: Path, reader, *, tasks=3, context="The port is 8417.", **keys):

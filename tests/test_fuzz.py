@@ -33,8 +33,8 @@ from ctxlab.grading.grader import Outcome, load_grader
 from ctxlab.logs.audit import audit
 from ctxlab.logs.summary import summarise
 from ctxlab.readers import ollama_backend
-from ctxlab.readers.http import RequestError
-from ctxlab.readers.schemes import anthropic, openai
+from ctxlab.readers.answers import read_answer
+from ctxlab.readers.errors import RequestError
 from ctxlab.store.journal import line
 from ctxlab.store.outside import read_results
 
@@ -329,8 +329,8 @@ ANSWERS = {
 def test_a_providers_answer_is_a_reply_or_a_failed_request(scheme):
     parse = {
         "ollama": ollama_backend._reply,
-        "openai": openai.Spec(use="openai:m").reply,
-        "anthropic": anthropic.Spec(use="anthropic:m").reply,
+        "openai": lambda answer: read_answer("chat", answer),
+        "anthropic": lambda answer: read_answer("messages", answer),
     }[scheme]
 
     def read(answer):

@@ -6,6 +6,7 @@ import typing
 from pathlib import Path
 
 from pydantic import BaseModel
+from pydantic.json_schema import SkipJsonSchema
 from typer.main import get_command
 
 import ctxlab
@@ -28,7 +29,9 @@ from ctxlab.experiment.file import KINDS, Keys, SuiteKeys
 from ctxlab.experiment.task_file import _ALIASES, _FIELDS
 from ctxlab.flows.health import health
 from ctxlab.flows.wave import rerun, wave
+from ctxlab.readers.providers import PROVIDERS
 from ctxlab.readers.reader import Kind
+from ctxlab.readers.spec import spec_type
 from ctxlab.store.outside import FIELDS
 from ctxlab.store.schema import views
 
@@ -55,6 +58,8 @@ VALUES = {
 def keys(annotation):
     if inspect.isclass(annotation) and issubclass(annotation, BaseModel):
         for name, field in annotation.model_fields.items():
+            if any(isinstance(mark, SkipJsonSchema) for mark in field.metadata):
+                continue  # kept in a frozen plan, and no key of the file
             yield name
             inner = (key for key in keys(field.annotation) if key.split(".")[0] not in OUTERMOST)
             yield from (f"{name}.{key}" for key in inner)
@@ -94,6 +99,8 @@ def surface(lab, waves):
         for name in plugins.names(package):
             typed = name.replace("_", "-") if noun == "reader" else name
             yield f"{noun} {typed}", keys(plugins.load(package, name, noun).Spec)
+    for name in PROVIDERS:
+        yield f"reader {name}", keys(spec_type(f"{name}:model"))
     yield "grader", plugins.names("ctxlab.grading.graders")
     yield "suite", plugins.names("ctxlab.suites")
     yield "strategy", STRATEGIES

@@ -6,7 +6,8 @@ import pytest
 from aiohttp import web
 from fake_hosted import FakeHosted, is_cell, run_cells, write_experiment
 
-from ctxlab.readers.http import Http, RequestError
+from ctxlab.readers.errors import RequestError
+from ctxlab.readers.http import Http
 from ctxlab.readers.throttle import Throttle
 
 

@@ -11,7 +11,7 @@ def test_chat_completions_details_are_parts_of_the_totals():
         "prompt_tokens_details": {"cached_tokens": 64},
         "completion_tokens_details": {"reasoning_tokens": 20},
     }
-    assert list(chat_usage(usage).values()) == [100, 64, 30, 20]
+    assert list(chat_usage(usage).values()) == [100, 64, 30, 20, None]
     assert chat_usage(usage | {"total_tokens": 150})["output_tokens"] == 50
 
 
@@ -27,7 +27,7 @@ def test_messages_input_gains_what_the_cache_gave_and_took():
         "output_tokens": 30,
         "output_tokens_details": {"thinking_tokens": 20},
     }
-    assert list(messages_usage(usage).values()) == [100, 64, 30, 20]
+    assert list(messages_usage(usage).values()) == [100, 64, 30, 20, 26]
 
 
 @pytest.mark.parametrize("read", [chat_usage, messages_usage])

@@ -10,7 +10,7 @@ from typing import Any
 import regex
 
 from ctxlab.agents.response import ToolCall
-from ctxlab.readers.http import storable
+from ctxlab.readers.answers import storable
 
 _KEYS = ("command", "cmd")
 _IN_SCRIPT = re.compile(r"""\b(?:cmd|command)["']?\s*:\s*(["'`])((?:\\.|(?!\1)[^\\])*)\1""", re.S)

@@ -17,8 +17,9 @@ from ctxlab.agents.upstream import Offline, Upstream
 from ctxlab.agents.watch import Route, Watcher
 from ctxlab.errors import InputError, RefusedError
 from ctxlab.grading.grader import Outcome
-from ctxlab.readers.http import key_from
+from ctxlab.readers.form import RequestForm
 from ctxlab.readers.reader import Call, CallFailedError, Job, Log
+from ctxlab.readers.secrets import key_from
 
 _LOAD_CHECK = "<context>\nload check\n</context>"
 
@@ -26,6 +27,7 @@ _LOAD_CHECK = "<context>\nload check\n</context>"
 class AgentReader:
     def __init__(self, spec: AgentSpec) -> None:
         self.pin: str | None = None
+        self.form: RequestForm | None = None
         self._spec = spec
         self._route: Route | None = None
 

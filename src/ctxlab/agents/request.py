@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-from ctxlab.readers.http import storable
+from ctxlab.readers.answers import storable
 
 Protocol = Literal["chat", "responses", "messages"]
 PATHS: dict[Protocol, str] = {

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from ctxlab.agents.request import Protocol, objects
-from ctxlab.readers.http import storable
-from ctxlab.readers.reader import Reply
-from ctxlab.readers.usage import Tokens, chat_usage, messages_usage
+from ctxlab.readers.answers import storable
+from ctxlab.readers.reader import Reply, Tokens
+from ctxlab.readers.usage import chat_usage, messages_usage
 
 Event = dict[str, Any]
 

@@ -12,7 +12,7 @@ from aiohttp import web
 from ctxlab.agents.request import PATHS, Request
 from ctxlab.agents.response import Answer, read_answer
 from ctxlab.agents.upstream import Source, Stream
-from ctxlab.readers.http import RequestError
+from ctxlab.readers.errors import RequestError
 
 LARGEST_REQUEST = 64 << 20
 DRAIN_SECONDS = 5

@@ -9,8 +9,9 @@ from urllib.parse import urlsplit
 import aiohttp
 
 from ctxlab.agents.request import PATHS, Request
-from ctxlab.readers.http import RequestError, spellings
-from ctxlab.readers.transport import CONNECT_SECONDS, proxy_for
+from ctxlab.readers.errors import RequestError
+from ctxlab.readers.http import CONNECT_SECONDS, cause_of, proxy_for
+from ctxlab.readers.secrets import Secrets
 
 _NOT_FORWARDED = {
     *("authorization", "x-api-key", "api-key", "cookie", "proxy-authorization"),
@@ -39,7 +40,7 @@ class Source(Protocol):
 class Upstream:
     def __init__(self, url: str, key: str, timeout: float) -> None:
         self._url, self._key, self._timeout = url, key, timeout
-        self._proxy, self._secret = proxy_for(url), spellings(key)
+        self._proxy, self._secret = proxy_for(url), Secrets(key)
 
     @asynccontextmanager
     async def open(self, request: Request, headers: Mapping[str, str]) -> AsyncIterator[Stream]:
@@ -60,7 +61,7 @@ class Upstream:
                 kept = {k: response.headers[k] for k in _RETURNED if k in response.headers}
                 yield Stream(response.status, kept, self._redacted(response.content.iter_any()))
         except (aiohttp.ClientError, TimeoutError) as error:
-            cause = str(error) or type(error).__name__
+            cause = cause_of(error)
             raise RequestError(f"no answer from {self._url}: {cause}") from None
 
     def _address(self, request: Request) -> str:
@@ -78,9 +79,7 @@ class Upstream:
         yield self._without_key(held)
 
     def _without_key(self, data: bytes) -> bytes:
-        if not self._secret:
-            return data
-        return self._secret.sub("[key]", data.decode("latin-1")).encode("latin-1")
+        return self._secret.hidden(data.decode("latin-1")).encode("latin-1")
 
 
 class Offline:

@@ -16,7 +16,7 @@ from ctxlab.agents.tap import Capture, exchange
 from ctxlab.agents.upstream import Source
 from ctxlab.bundles.bundle import Bundle
 from ctxlab.delivery.receipt import Failure, Model, Receipt
-from ctxlab.readers.http import RequestError
+from ctxlab.readers.errors import RequestError
 from ctxlab.readers.reader import Call, CallFailedError, Kind, Log, Reader
 
 

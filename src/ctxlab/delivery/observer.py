@@ -20,6 +20,8 @@ class Exchange:
     request: bytes
     model: str | None
     input_tokens: int | None
+    host: str | None = None
+    """The provider that a router chose. Each counts tokens in its own way."""
 
 
 class Observer(Protocol):
@@ -32,7 +34,8 @@ def messages_in(request: bytes) -> tuple[Message, ...]:
     """Read a chat request back, in Ollama's, OpenAI's or Anthropic's form."""
     body = decode(request)
     system = (Message("system", _text(body["system"])),) if "system" in body else ()
-    return system + tuple(Message(m["role"], _text(m["content"])) for m in body["messages"])
+    turns = body["input"] if "input" in body else body["messages"]
+    return system + tuple(Message(turn["role"], _text(turn["content"])) for turn in turns)
 
 
 def _text(content: str | list[dict[str, Any]]) -> str:

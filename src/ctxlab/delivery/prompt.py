@@ -41,3 +41,7 @@ def frame(block: Block, instructions: str, question: str, placement: Placement) 
         system, user = instructions, f"{block.text}\n\n{question}"
     messages = (Message("system", system), Message("user", user))
     return Prompt(messages, block, rest=(instructions, question))
+
+
+def without_empty_system(messages: tuple[Message, ...]) -> tuple[Message, ...]:
+    return messages[1:] if messages[:1] == (Message("system", ""),) else messages

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from ctxlab.delivery.envelope import Block
-from ctxlab.delivery.prompt import Message, Prompt
+from ctxlab.delivery.prompt import Message, Prompt, without_empty_system
 
 Proof = Literal["rendered", "wire", "none"]
 Break = Literal[
@@ -64,7 +64,8 @@ class Receipt:
 
 def reconcile(built: Prompt, sent: Sequence[Message], seen: Observation, asked: Model) -> Receipt:
     failures = list(seen.failures)
-    if tuple(sent) != built.messages:
+    # Some servers reject an empty system message, so a reader may leave it out.
+    if tuple(sent) not in (built.messages, without_empty_system(built.messages)):
         failures.append(Failure("altered", "the request does not hold the prompt that was built"))
     if seen.text:
         failures += _text_failures(built, seen.text)

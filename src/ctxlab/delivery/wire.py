@@ -5,6 +5,7 @@ whole grows by exactly the pad that is added to it. Counts add up, so once a blo
 a prompt have each been proven, every later call that pairs them is checked at no cost.
 """
 
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from typing import Literal
@@ -31,18 +32,26 @@ class WireObserver:
 
     def __init__(self, served_by: Callable[[str | None], Awaitable[Model]]) -> None:
         self._served_by = served_by
-        self._pad_tokens: int | None = None
-        self._blocks = {_EMPTY.digest: 0}
-        self._rests: dict[int, int] = {}
+        self._counts: dict[str | None, _Counts] = defaultdict(_Counts)
 
     async def observe(self, exchange: Exchange, probe: Probe) -> Observation:
         count = exchange.input_tokens
-        failure = await self._check(exchange.prompt, count, probe) if count else _UNCOUNTED
+        known = self._counts[exchange.host]
+        failure = await known.check(exchange.prompt, count, probe) if count else _UNCOUNTED
         text = "\n".join(message.content for message in messages_in(exchange.request))
         model = await self._served_by(exchange.model)
         return Observation(self.proof, text, model, (failure,) if failure else ())
 
-    async def _check(self, prompt: Prompt, count: int, probe: Probe) -> Failure | None:
+
+class _Counts:
+    """The token counts that one host has given for blocks, and for the rest of prompts."""
+
+    def __init__(self) -> None:
+        self._pad_tokens: int | None = None
+        self._blocks = {_EMPTY.digest: 0}
+        self._rests: dict[int, int] = {}
+
+    async def check(self, prompt: Prompt, count: int, probe: Probe) -> Failure | None:
         bare = _with_block(prompt, _EMPTY.text)
         rest_key = hash((bare.messages, repr(prompt.schema)))
         block_key = (prompt.block or _EMPTY).digest
@@ -81,8 +90,8 @@ class WireObserver:
 
 async def _measure_pad(probe: Probe) -> int | None:
     """What the pad costs in a question too small for any window to cut."""
-    plain = await probe(frame(_EMPTY, "", "Say OK.", "system"))
-    padded = await probe(frame(_EMPTY, "", f"{PAD}Say OK.", "system"))
+    plain = await probe(frame(_EMPTY, "", "Say OK.", "user"))
+    padded = await probe(frame(_EMPTY, "", f"{PAD}Say OK.", "user"))
     if not plain or not padded or padded - plain < PAD_WORDS - SLACK:
         return None
     return padded - plain

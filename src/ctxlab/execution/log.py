@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from ctxlab.execution.wave import Cell
-from ctxlab.readers.reader import Call, Reply
+from ctxlab.readers.reader import Call, CallFailedError, Reply, Tokens
+from ctxlab.reasoning import split_reasoning
 from ctxlab.records import sha256
 
 if TYPE_CHECKING:
     from ctxlab.execution.run import Run
 
-_TOKENS = ("input_tokens", "cached_tokens", "output_tokens", "reasoning_tokens")
+_TOKENS = tuple(Tokens.__annotations__)
 
 
 class CallLog:
@@ -37,8 +38,11 @@ class CallLog:
             "observed": call.observed,
         }
         if reply := call.reply:
-            row |= {name: getattr(reply, name) for name in _TOKENS}
-            row |= {"reply": reply.text, "finish": reply.finish, "cost": self._cost(row)}
+            row |= {"reply": reply.text, "finish": reply.finish, "cost": reply.cost}
+            row |= {"reasoning": reply.reasoning or None, "provider": reply.provider}
+        if usage := reply.usage if reply else call.usage:
+            row |= usage
+            row["cost"] = self._cost(row)
             self._run.brake.spend(row)
         if receipt := call.receipt:
             row |= {
@@ -56,6 +60,10 @@ class CallLog:
         self._run.journal.append("calls", row)
         await self._run.journal.sync()
 
+    async def pause(self, seconds: float) -> None:
+        if await self._run.brake.applied_within(seconds):
+            raise CallFailedError(f"the run was stopped before a retry. {self._run.brake.reason}")
+
     def recall(self, request: bytes) -> Reply | None:
         recall, cell = self._run.recall, self._cell
         if not cell or not (recall.own or recall.earlier):
@@ -63,7 +71,7 @@ class CallLog:
         digest, pin = sha256(request), self._run.readers[self._reader].pin
         if call := recall.own.pop((cell.id, digest), None):
             self._carried |= call["reused_from"] is not None
-        elif pin and (call := recall.take(digest, pin, cell.repeat)):
+        elif pin and (call := recall.take(digest, pin, cell.repeat, self._server)):
             self._carried = True
             copy = {key: value for key, value in call.items() if key != "written"}
             copy |= {"reused_from": call["wave_id"], "cost": self._cost(call)}
@@ -72,7 +80,12 @@ class CallLog:
             return None
         self._proofs.add(call["proof"])
         self._turn += 1
-        return Reply(call["reply"], call["finish"], None, *(call[name] for name in _TOKENS))
+        _, answer = split_reasoning(call["reply"])  # format 1 kept inline reasoning in the reply
+        return Reply(answer, call["finish"], None, *(call[name] for name in _TOKENS))
+
+    @property
+    def _server(self) -> str:
+        return self._run.plan.readers[self._reader].server
 
     def _place(self, request: bytes, digest: str) -> dict[str, Any]:
         cell = self._cell
@@ -90,5 +103,6 @@ class CallLog:
     def _cost(self, call: Mapping[str, Any]) -> float | None:
         prices = self._run.plan.readers[self._reader].prices
         if prices is None or call["input_tokens"] is None or call["output_tokens"] is None:
-            return None
-        return prices.cost(call["input_tokens"], call["cached_tokens"] or 0, call["output_tokens"])
+            return call.get("cost")
+        cached, written = call["cached_tokens"] or 0, call["cache_write_tokens"] or 0
+        return prices.cost(call["input_tokens"], cached, call["output_tokens"], written)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from duckdb import DuckDBPyConnection
 
 from ctxlab.grading.grader import Outcome
+from ctxlab.readers.spec import spec_type
 from ctxlab.store.waves import RERUN_TAKES, rows
 
 _VALID = "delivered AND kind <> 'canary'"
@@ -27,12 +28,14 @@ class Recall:
     """What was delivered and answered before its grader crashed, by cell."""
     own: dict[tuple[str, str], Mapping[str, Any]] = field(default_factory=dict)
     """Calls of this wave whose cell was left unfinished, by cell and request digest."""
-    earlier: dict[tuple[str, str, int], list[Mapping[str, Any]]] = field(default_factory=dict)
-    """Calls of other waves, by request digest, weights digest and repeat."""
+    earlier: dict[tuple[str, str, int, str], list[Mapping[str, Any]]] = field(default_factory=dict)
+    """Calls of other waves, by request digest, weights digest, repeat and server."""
 
-    def take(self, request_digest: str, pin: str, repeat: int) -> Mapping[str, Any] | None:
+    def take(
+        self, request_digest: str, pin: str, repeat: int, server: str
+    ) -> Mapping[str, Any] | None:
         """Each stands in once: two arms that shared a reply would seem free of noise."""
-        found = self.earlier.get((request_digest, pin, repeat))
+        found = self.earlier.get((request_digest, pin, repeat, server))
         return found.pop() if found else None
 
 
@@ -59,12 +62,20 @@ def unfinished_calls(db: DuckDBPyConnection, wave_id: str) -> Recall:
 def reusable_calls(db: DuckDBPyConnection, bundles: list[str]) -> Recall:
     """The earliest is taken first, so that a result cannot be improved by trying again."""
     recall = Recall()
+    servers = {
+        (wave_id, name): spec_type(spec["use"]).model_validate(spec).server
+        for wave_id, readers in db.execute(
+            "SELECT wave_id, plan -> 'readers' FROM raw.waves WHERE plan IS NOT NULL"
+        ).fetchall()
+        for name, spec in json.loads(readers).items()
+    }
     for call in rows(
         db,
         f"SELECT * EXCLUDE (request) FROM raw.calls WHERE {_VALID} AND reused_from IS NULL "
         "AND (bundle_digest IS NULL OR bundle_digest IN (SELECT unnest($1))) ORDER BY written DESC",
         bundles,
     ):
-        key = call["request_digest"], call["model_digest"], call["repeat"]
+        server = servers[call["wave_id"], call["reader"]]
+        key = call["request_digest"], call["model_digest"], call["repeat"], server
         recall.earlier.setdefault(key, []).append(call)
     return recall

@@ -43,6 +43,8 @@ class Run:
         self.readers = {name: spec.open(concurrency) for name, spec in self.plan.readers.items()}
         for name, pin in work.pins.items():
             self.readers[name].pin = pin
+        for name, form in work.forms.items():
+            self.readers[name].form = form
         self._locked = {name for name, it in self.readers.items() if isinstance(it, Sandboxed)}
 
     @cached_property

@@ -11,6 +11,7 @@ from duckdb import DuckDBPyConnection
 from ctxlab.errors import InputError
 from ctxlab.experiment.order import slots
 from ctxlab.experiment.plan import Plan
+from ctxlab.readers.form import RequestForm
 from ctxlab.store.journal import Journal, Row
 from ctxlab.store.waves import RERUN_TAKES
 
@@ -38,6 +39,8 @@ class Work:
     cells: list[Cell] = field(default_factory=list)
     pins: dict[str, str] = field(default_factory=dict)
     """Each reader's weights digest, from the wave's first gate."""
+    forms: dict[str, RequestForm] = field(default_factory=dict)
+    """The form of each reader's requests, from the wave's first canary."""
     begun: bool = False
     """Whether an earlier run got past the gates."""
 
@@ -90,6 +93,11 @@ def resume_wave(db: DuckDBPyConnection, wave_id: str) -> Work:
         "WHERE wave_id = ? AND passed AND model_digest IS NOT NULL GROUP BY reader",
         [wave_id],
     ).fetchall()
+    forms = db.execute(
+        "SELECT reader, arg_min(form, written) FROM raw.gates "
+        "WHERE wave_id = ? AND passed AND gate = 'marker' GROUP BY reader",
+        [wave_id],
+    ).fetchall()
     begun = db.execute("FROM raw.statuses WHERE wave_id = ? AND status = 'running'", [wave_id])
     return Work(
         begun=bool(begun.fetchall()),
@@ -97,6 +105,7 @@ def resume_wave(db: DuckDBPyConnection, wave_id: str) -> Work:
         wave_id=wave_id,
         cells=[Cell(*row) for row in due],
         pins=dict(pins),
+        forms={name: RequestForm.model_validate_json(form) for name, form in forms if form},
     )
 
 

@@ -26,12 +26,15 @@ class Prices(Frozen):
     input: float = Field(ge=0)
     output: float = Field(ge=0)
     cached: float | None = Field(None, ge=0)
+    cache_write: float | None = Field(None, ge=0)
 
-    def cost(self, input_tokens: float, cached_tokens: float, output_tokens: float) -> float:
-        cached_price = self.input if self.cached is None else self.cached
-        fresh = input_tokens - cached_tokens
+    def cost(self, input_tokens: float, cached: float, output: float, written: float = 0) -> float:
+        """`cached` and `written` are the parts of the input that the cache gave and took."""
         return (
-            fresh * self.input + cached_tokens * cached_price + output_tokens * self.output
+            (input_tokens - cached - written) * self.input
+            + cached * (self.input if self.cached is None else self.cached)
+            + written * (self.input if self.cache_write is None else self.cache_write)
+            + output * self.output
         ) / 1e6
 
 

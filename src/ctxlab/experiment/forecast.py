@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from ctxlab.experiment.design import Prices
 from ctxlab.experiment.plan import Plan
+from ctxlab.readers.providers import PROVIDERS
 from ctxlab.readers.spec import ReaderSpec
 
-_MODELS = ("ollama", "local", "openai", "anthropic")
+_MODELS = ("ollama", "local", "litellm", *PROVIDERS)
 
 
 @dataclass(frozen=True)

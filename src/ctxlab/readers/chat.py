@@ -1,6 +1,5 @@
 """A chat model as a reader: send with retries, observe, reconcile, record."""
 
-import asyncio
 import time
 from dataclasses import replace
 from typing import Protocol
@@ -10,23 +9,31 @@ from ctxlab.delivery.prompt import Prompt
 from ctxlab.delivery.receipt import Failure, Model, Observation, Receipt, reconcile
 from ctxlab.grading.grader import Outcome
 from ctxlab.readers.driver import driver_for
-from ctxlab.readers.http import LONGEST_PAUSE, RequestError
+from ctxlab.readers.errors import RequestError
+from ctxlab.readers.form import RequestForm
+from ctxlab.readers.negotiation import Trial
 from ctxlab.readers.reader import Call, CallFailedError, Job, Kind, Log, Reply
+from ctxlab.readers.retries import LONGEST_PAUSE, with_retries
 from ctxlab.readers.spec import ReaderSpec
 from ctxlab.readers.throttle import Throttle
 
-PATIENCE = 3
-"""A rate limit gets this many times the retries of another failure."""
+MOST_PROBES = 30
+"""Tries to get a probe to the same host as its call, where a router will not be told which."""
 
 
 class Backend(Protocol):
     """Speaks one protocol, one request at a time."""
 
     model: str
+    form: RequestForm
 
     async def identify(self) -> str | None: ...
 
-    def encode(self, prompt: Prompt) -> bytes: ...
+    async def find_form(self, trial: Trial, canary: Prompt) -> RequestForm:
+        """Return the form that this server and model need. Raises RequestError."""
+
+    def encode(self, prompt: Prompt, host: str | None = None) -> bytes:
+        """Return the request. With `host`, it asks a router for that provider."""
 
     async def send(self, request: bytes) -> Reply:
         """Raises RequestError."""
@@ -42,21 +49,29 @@ class Backend(Protocol):
 class ChatReader:
     def __init__(self, spec: ReaderSpec, backend: Backend, concurrency: int) -> None:
         self.pin: str | None = None
+        self.form: RequestForm | None = None
         self._retries, self._backend = spec.retries, backend
         self._throttle = Throttle(concurrency)
         self._observer: Observer | None = None
+        self._can_ask_for_host = True
 
     async def identify(self) -> str | None:
         self._observer = None
         return await self._backend.identify()
 
     async def canary(self, job: Job, log: Log) -> Call:
+        backend, prompt = self._backend, job.prompt(job.task.prompt)
+
+        async def trial(form: RequestForm, tried: Prompt) -> Reply:
+            backend.form = form
+            return await self._unproven(backend.encode(tried), log)
+
         try:
-            self._observer = self._observer or await self._backend.observer(log)
+            backend.form = self.form = self.form or await backend.find_form(trial, prompt)
+            self._observer = self._observer or await backend.observer(log)
         except RequestError as error:
-            raise CallFailedError(str(error)) from None
-        prompt = job.prompt(job.task.prompt)
-        return await self._call(prompt, self._backend.encode(prompt), "canary", log)
+            raise _failure(error) from None
+        return await self._call(prompt, backend.encode(prompt), "canary", log)
 
     async def attempt(self, job: Job, log: Log) -> Outcome:
         async def ask(prompt: Prompt, kind: Kind = "cell") -> Reply:
@@ -74,58 +89,93 @@ class ChatReader:
         await self._backend.close()
 
     async def _call(self, prompt: Prompt, request: bytes, kind: Kind, log: Log) -> Call:
-        call = await self._send(request, kind, log)
-        assert call.reply and self._observer, "the gates come first"
-        exchange = Exchange(prompt, request, call.reply.model, call.reply.input_tokens)
         try:
-            seen = await self._observer.observe(exchange, self._probe(log))
-        except (RequestError, CallFailedError) as error:
-            silent = Failure("unobserved", f"the observer got no answer ({error})")
-            seen = Observation(self._observer.proof, "", Model(None, None), (silent,))
+            reply, seconds = await self._send(request, kind, log)
+        except RequestError as error:
+            raise _failure(error) from None
+        sent, asked = messages_in(request), self._backend.model
+        if reply.model is None and reply.input_tokens is None and reply.finish != "stop":
+            # A refusal or a cut-off that came as an HTTP error has no count to prove anything by.
+            text = "\n".join(message.content for message in sent)
+            cause = "a content filter" if reply.finish == "refusal" else "the output limit"
+            failures = (Failure("unobserved", f"{cause} stopped the call"),) * (kind == "canary")
+            seen = Observation("none", text, Model(asked, self.pin), failures)
+        else:
+            seen = await self._observe(prompt, request, reply, log)
         self.pin = self.pin or seen.model.digest  # a hosted model names itself only in a reply
-        asked = Model(self._backend.model, self.pin)
-        receipt = reconcile(prompt, messages_in(request), seen, asked)
+        receipt = reconcile(prompt, sent, seen, Model(asked, self.pin))
         observed = None if receipt.passed else seen.text
-        call = Call(
-            kind, request, call.seconds, call.reply, receipt, None, seen.model.digest, observed
-        )
+        call = Call(kind, request, seconds, reply, receipt, None, seen.model.digest, observed)
         await log.record(call)
         if not receipt.passed:
             raise CallFailedError(receipt.cause, receipt)
         return call
 
-    def _probe(self, log: Log) -> Probe:
+    async def _observe(self, prompt: Prompt, request: bytes, reply: Reply, log: Log) -> Observation:
+        assert self._observer, "the gates come first"
+        exchange = Exchange(prompt, request, reply.model, reply.input_tokens, reply.provider)
+        try:
+            return await self._observer.observe(exchange, self._probe(reply.provider, log))
+        except (RequestError, CallFailedError) as error:
+            cause = _failure(error) if isinstance(error, RequestError) else error
+            silent = Failure("unobserved", f"the observer got no answer ({cause})")
+            return Observation(self._observer.proof, "", Model(None, None), (silent,))
+
+    def _probe(self, host: str | None, log: Log) -> Probe:
         async def probe(prompt: Prompt) -> int | None:
-            request = self._backend.encode(replace(prompt, max_tokens=1))
-            call = await self._send(request, "canary", log)
-            await log.record(call)
-            return call.reply.input_tokens if call.reply else None
+            limit: int | None = 1
+            for _ in range(MOST_PROBES):
+                wanted = host if self._can_ask_for_host else None
+                request = self._backend.encode(replace(prompt, max_tokens=limit), wanted)
+                try:
+                    reply = await self._unproven(request, log)
+                except RequestError as error:
+                    if not wanted or error.too_long or not (error.rejected or error.status == 404):
+                        raise
+                    self._can_ask_for_host = False
+                    continue
+                if reply.input_tokens is None and reply.finish == "length" and limit:
+                    limit = None  # a model that reasons may give an error for so small a limit
+                elif reply.input_tokens is None or reply.provider == host:
+                    return reply.input_tokens
+            raise RequestError(f"the router sent none of {MOST_PROBES} probes to {host}")
 
         return probe
 
-    async def _send(self, request: bytes, kind: Kind, log: Log) -> Call:
-        """Every failed try is recorded here. The one that succeeds still needs its receipt."""
-        failures = throttles = 0
-        while True:
+    async def _unproven(self, request: bytes, log: Log) -> Reply:
+        """Send and record a call that carries no bundle's receipt."""
+        reply, seconds = await self._send(request, "canary", log)
+        await log.record(Call("canary", request, seconds, reply))
+        return reply
+
+    async def _send(self, request: bytes, kind: Kind, log: Log) -> tuple[Reply, float]:
+        """Return the reply and its seconds. Every try that failed is recorded here."""
+
+        async def once() -> tuple[Reply, float]:
+            started = time.perf_counter()
             try:
-                async with self._throttle.slot():
+                async with self._throttle.slot(log.pause):
                     started = time.perf_counter()
-                    reply = await self._backend.send(request)
-                return Call(kind, request, time.perf_counter() - started, reply)
-            except RequestError as caught:
-                error = caught
-            receipt = (
-                Receipt("none", (Failure("too_long", str(error)),)) if error.too_long else None
-            )
-            seconds = time.perf_counter() - started
-            pause = error.pause(failures + throttles)
-            if error.throttled and pause <= LONGEST_PAUSE:
-                self._throttle.back_off(pause)
-            await log.record(Call(kind, request, seconds, receipt=receipt, error=str(error)))
-            throttles += error.throttled
-            failures += not error.throttled
-            spent = failures > self._retries or throttles > self._retries * PATIENCE
-            if not error.transient or spent or pause > LONGEST_PAUSE:
-                raise CallFailedError(receipt.cause if receipt else str(error), receipt)
-            if not error.throttled:
-                await asyncio.sleep(pause)
+                    return await self._backend.send(request), time.perf_counter() - started
+            except RequestError as error:
+                seconds = time.perf_counter() - started
+                if error.blank and kind == "canary":
+                    return error.blank, seconds
+                if error.throttled and (pause := error.pause(0)) <= LONGEST_PAUSE:
+                    self._throttle.back_off(pause)
+                receipt, usage = _receipt(error), error.usage
+                await log.record(
+                    Call(kind, request, seconds, None, receipt, str(error), usage=usage)
+                )
+                raise
+
+        return await with_retries(once, self._retries, log.pause)
+
+
+def _receipt(error: RequestError) -> Receipt | None:
+    return Receipt("none", (Failure("too_long", str(error)),)) if error.too_long else None
+
+
+def _failure(error: RequestError) -> CallFailedError:
+    receipt = _receipt(error)
+    return CallFailedError(receipt.cause if receipt else str(error), receipt)

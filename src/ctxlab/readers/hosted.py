@@ -1,45 +1,28 @@
-"""What the `openai:` and `anthropic:` readers share. Each scheme adds its protocol's shapes."""
+"""The keys of a hosted reader, such as `openai:MODEL`, and where they send its requests."""
 
 import os
 import re
-import time
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Literal, Self
+from urllib.parse import quote, urlsplit
 
-from pydantic import JsonValue, field_validator
+from pydantic import JsonValue, ValidationInfo, field_validator
 
-from ctxlab.bundles.bundle import Bundle
-from ctxlab.delivery.envelope import Block
-from ctxlab.delivery.observer import Observer
-from ctxlab.delivery.prompt import Prompt, frame
-from ctxlab.delivery.receipt import Model
-from ctxlab.delivery.wire import WireObserver
-from ctxlab.errors import InputError, RefusedError
-from ctxlab.quick_json import encode
+from ctxlab.errors import InputError
+from ctxlab.readers.answers import Api
+from ctxlab.readers.bodies import PATHS
 from ctxlab.readers.chat import ChatReader
-from ctxlab.readers.http import Http, RequestError, count, key_from, retrying, storable
-from ctxlab.readers.reader import Call, CallFailedError, Log, Reader, Reply
-from ctxlab.readers.spec import ReaderSpec, plain_address
+from ctxlab.readers.hosted_backend import LIMIT_NAMES, Endpoint, HostedBackend
+from ctxlab.readers.providers import PROVIDERS, Provider
+from ctxlab.readers.reader import Reader
+from ctxlab.readers.spec import MAX_TOKENS, ReaderSpec, plain_address
 
-_NOT_OPTIONS = ("model", "messages", "system", "stream", "n", "tools")
-_FIXES = {
-    r"HTTP 40[13]": 'Check the key, and that the reader\'s "key_env" names its variable.',
-    r"HTTP 40[45]": "Check the model's name and the reader's \"url\".",
-    r"quota|billing|credit.balance|(spend|usage).limit": "Check the account's balance and limits.",
-    r"HTTP (429|529)": 'Wait, or raise the reader\'s "retries".',
-    r"max_completion_tokens": "Give the output limit as the option that the server asks for.",
-    r"max_tokens": 'Change "max_tokens" in the reader\'s options.',
-    r"temperature": "If the model takes none, set `temperature: null` in the reader's options.",
-    r"seed": "If the server takes none, set `seed: null` in the reader's options.",
-}
+_NOT_OPTIONS = ("model", "messages", "input", "instructions", "system", "stream", "n", "tools")
+_SECRET = re.compile(r"(?i)(x-)?api[-_]?key|key|authorization|.*(secret|credentials|_token$).*")
 
 
-class HostedSpec(ReaderSpec):
-    HOME: ClassVar[str]
-    """The provider's own address."""
-    PREFIX: ClassVar[str]
-    """Begins the names of the environment variables that the provider's SDK reads."""
+class DecodingSpec(ReaderSpec):
+    """A reader whose options go into the request as they are."""
 
     @field_validator("options")
     @classmethod
@@ -47,135 +30,96 @@ class HostedSpec(ReaderSpec):
         for key in options:
             if key in _NOT_OPTIONS:
                 raise ValueError(f'"{key}" is not a decoding option. Remove it')
-            if re.fullmatch("(x-)?api[-_]?key|key|authorization", key, re.IGNORECASE):
+            if _SECRET.fullmatch(key):
                 raise ValueError('options are stored with the results: give a key by "key_env"')
+        if len(limits := [name for name in LIMIT_NAMES if name in options]) > 1:
+            raise ValueError(f'"{limits[0]}" and "{limits[1]}" are one limit. Keep one')
+        for name in limits:
+            if not (type(size := options[name]) is int and size > 0):
+                raise ValueError(f'"{name}" must be a whole number above 0, not {size}')
         return options
+
+    @property
+    def max_tokens(self) -> int:
+        limits = (self.options.get(name) for name in LIMIT_NAMES)
+        return next((limit for limit in limits if isinstance(limit, int)), MAX_TOKENS)
+
+    @property
+    def server(self) -> str:
+        return self.model_dump_json(include={"use", "url", "headers", "query"})
+
+    def decoding(self, seed: int | None) -> Self:
+        """Return a copy with decoding made explicit."""
+        limit = {} if self.options.keys() & set(LIMIT_NAMES) else {"max_tokens": MAX_TOKENS}
+        return self.with_defaults(temperature=0, **limit, **{} if seed is None else {"seed": seed})
+
+
+class Spec(DecodingSpec):
+    api: Literal["chat", "responses"] | None = None
+
+    @field_validator("api")
+    @classmethod
+    def _has_a_choice(cls, api: str | None, info: ValidationInfo) -> str | None:
+        if api and _provider(info.data["use"]).api == "messages":
+            raise ValueError("this reader speaks only Messages. Remove the key")
+        return api
+
+    @field_validator("options")
+    @classmethod
+    def _in_protocol(
+        cls, options: dict[str, JsonValue], info: ValidationInfo
+    ) -> dict[str, JsonValue]:
+        if _provider(info.data["use"]).api != "messages":
+            return options
+        if options.get("seed") is not None:
+            raise ValueError('the Messages protocol has no "seed". Remove it')
+        if not isinstance(options.get("output_config"), dict | None):
+            raise ValueError('"output_config" must hold keys, such as {effort: low}')
+        named = {"stop_sequences" if k == "stop" else k: v for k, v in options.items()}
+        if isinstance(stop := named.get("stop_sequences"), str):
+            named["stop_sequences"] = [stop]
+        return named
 
     def frozen(self, folder: Path, seed: int, prompt_tokens: int) -> Self:
         """The provider's usual key goes to no other address that a file names."""
-        url, usual = self.url or self._usual_address(), f"{self.PREFIX}_API_KEY"
-        wanted = url.startswith(f"{self.HOME}/") or url == self.HOME
-        wanted |= not self.url and bool(os.environ.get(usual))
+        provider = _provider(self.use)
+        url, usual = self.url or _usual_address(provider), f"{provider.prefix}_API_KEY"
+        wanted = _at_home(url, provider) or (not self.url and bool(os.environ.get(usual)))
         place = {"url": url, "key_env": self.key_env or (usual if wanted else None)}
-        return super().frozen(folder, seed, prompt_tokens).model_copy(update=place)
+        seeded = provider.takes_seed and self.api != "responses"
+        return self.decoding(seed if seeded else None).model_copy(update=place)
 
     def open(self, concurrency: int) -> Reader:
-        return ChatReader(self, HostedBackend(self), concurrency)
+        return ChatReader(self, HostedBackend(self, self._endpoint()), concurrency)
 
-    def endpoint(self) -> tuple[str, str]:
-        """The address under which `/models` lies, and the path for a call."""
-        raise NotImplementedError
-
-    def headers(self, key: str) -> dict[str, str]:
-        raise NotImplementedError
-
-    def body(self, prompt: Prompt, limit: int) -> dict[str, Any]:
-        """A key whose value is None is left out of the request."""
-        raise NotImplementedError
-
-    def reply(self, answer: Mapping[str, Any]) -> Reply:
-        """Raises RequestError."""
-        raise NotImplementedError
-
-    def _usual_address(self) -> str:
-        variable = f"{self.PREFIX}_BASE_URL"
-        try:
-            return plain_address(os.environ.get(variable, "").strip() or self.HOME)
-        except ValueError as error:
-            raise InputError(f"${variable} is not usable: {error}.") from None
+    def _endpoint(self) -> Endpoint:
+        provider, url = _provider(self.use), self.url
+        assert url, "a reader is frozen before it is opened"
+        api: Api = self.api or provider.api
+        for path in PATHS.values():
+            url = url.removesuffix(path)
+        if api == "messages":
+            url = url.removesuffix("/v1") + "/v1"
+        elif provider is PROVIDERS["azure"] and not urlsplit(url).path:
+            deployment = f"/deployments/{quote(self.model, safe='')}" if api == "chat" else ""
+            url += "/openai" + (deployment if "api-version" in self.query else "/v1")
+        limit_name = provider.limit_name if _at_home(url, provider) else "max_tokens"
+        return Endpoint(url, api, provider.key_header, limit_name, api_is_default=not self.api)
 
 
-class HostedBackend:
-    def __init__(self, spec: HostedSpec) -> None:
-        self.model, self._spec = spec.model, spec
-        self._url, self._path = spec.endpoint()
-        self._http = Http(self._url, spec.timeout)
-        self._can_be_brief = True
-
-    async def identify(self) -> None:
-        """Only the key and the address: many servers list no models, or not their aliases."""
-        spec = self._spec
-        key = key_from(spec.key_env) if spec.key_env else ""
-        await self._http.close()
-        self._http = Http(self._url, spec.timeout, spec.headers(key), key)
-        try:
-            await retrying(lambda: self._http.request("/models"), min(spec.retries, 1))
-        except RequestError as error:
-            # A restricted key may be allowed to call a model, but not to list them.
-            if error.status in (None, 401) and "Missing scopes" not in str(error):
-                fix = self.fix(CallFailedError(str(error)))
-                raise RefusedError(f"{str(error).rstrip('.')}. {fix}") from None
-
-    def encode(self, prompt: Prompt) -> bytes:
-        limit = (self._can_be_brief and prompt.max_tokens) or self._spec.max_tokens
-        body = self._spec.body(prompt, limit)
-        return encode({key: value for key, value in body.items() if value is not None})
-
-    async def send(self, request: bytes) -> Reply:
-        return self._spec.reply(await self._http.request(self._path, request))
-
-    async def observer(self, log: Log) -> Observer:
-        """A reasoning model may reject a one-token limit. Its probes then get the full one."""
-        self._can_be_brief = True
-        tiny = frame(Block(Bundle()), "", "Say OK.", "system")
-        request = self.encode(Prompt(tiny.messages, tiny.block, tiny.rest, max_tokens=1))
-
-        async def once() -> None:
-            started = time.perf_counter()
-            try:
-                reply = await self.send(request)
-            except RequestError as error:
-                seconds = time.perf_counter() - started
-                await log.record(Call("canary", request, seconds, error=str(error)))
-                raise
-            await log.record(Call("canary", request, time.perf_counter() - started, reply))
-
-        try:
-            await retrying(once, self._spec.retries)
-        except RequestError as error:
-            if error.status not in (400, 422):
-                raise
-            self._can_be_brief = False
-        return WireObserver(self._served_by)
-
-    def fix(self, failure: CallFailedError) -> str:
-        if "too_long" in failure.breaks or "too_long" in str(failure):
-            return "Shorten the text, or give the server a larger window."
-        if failure.breaks & {"truncated", "altered", "missing"}:
-            return (
-                "If the text is long, shorten it or give the server a larger window. Otherwise "
-                "mend the model's template or any proxy in between; for a model that has no "
-                "system role, set `placement: user` and no instructions."
-            )
-        if "model_changed" in failure.breaks:
-            return 'Name a dated model, not an alias, and check the reader\'s "digest".'
-        found = (fix for cause, fix in _FIXES.items() if re.search(cause, str(failure)))
-        return next(found, f"Check the server at {self._url}, its log, and any proxy in between.")
-
-    async def close(self) -> None:
-        await self._http.close()
-
-    async def _served_by(self, name: str | None) -> Model:
-        """An alias may stand for any name, so the reported one is held only against the pin."""
-        return Model(self.model, name)
+def _provider(use: str) -> Provider:
+    return PROVIDERS[use.partition(":")[0]]
 
 
-def model_in(answer: Mapping[str, Any]) -> str | None:
-    name = answer.get("model")
-    return storable(name) if isinstance(name, str) and name else None
+def _at_home(url: str, provider: Provider) -> bool:
+    return bool(provider.home) and f"{url}/".startswith(f"{provider.home}/")
 
 
-def text_in(content: object) -> str:
-    """The visible reply: blocks of reasoning are no part of it."""
-    if isinstance(content, list):
-        blocks = (b for b in content if isinstance(b, dict) and b.get("type") == "text")
-        return "".join(text_in(block.get("text")) for block in blocks)
-    return storable(content) if isinstance(content, str) else ""
-
-
-def no_reply(answer: Mapping[str, Any]) -> RequestError:
-    """A gateway that has already sent 200 puts the true status in the body."""
-    error = answer.get("error")
-    status = count(error.get("code")) if isinstance(error, dict) else None
-    message = f"the server gave no finished reply: {ascii(error or answer)[:300]}"
-    return RequestError(message, status=status if status and 400 <= status < 600 else None)
+def _usual_address(provider: Provider) -> str:
+    variable = f"{provider.prefix}_{provider.address_suffix}"
+    if not (address := os.environ.get(variable, "").strip() or provider.home):
+        raise InputError(f'this reader has no address. Give it a "url", or set ${variable}.')
+    try:
+        return plain_address(address)
+    except ValueError as error:
+        raise InputError(f"${variable} is not usable: {error}.") from None

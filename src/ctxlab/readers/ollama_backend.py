@@ -13,12 +13,22 @@ from ctxlab.delivery.rendered import RenderObserver, render_only
 from ctxlab.delivery.wire import WireObserver
 from ctxlab.errors import RefusedError
 from ctxlab.quick_json import encode
-from ctxlab.readers.http import Http, RequestError, count, key_from, retrying, storable
+from ctxlab.readers.answers import storable
+from ctxlab.readers.errors import RequestError
+from ctxlab.readers.form import RequestForm
+from ctxlab.readers.http import Http
+from ctxlab.readers.negotiation import Trial
 from ctxlab.readers.reader import Call, CallFailedError, Log, Reply
+from ctxlab.readers.retries import with_retries
+from ctxlab.readers.secrets import key_from
 from ctxlab.readers.spec import ReaderSpec
+from ctxlab.readers.usage import count
+from ctxlab.reasoning import split_reasoning
 
 TOP_LEVEL = ("think", "keep_alive")
 """Options that Ollama would ignore inside `options`."""
+ROOM_TO_REASON = 8192
+"""The output limit of a model that reasons, where the user set none. It is added to the window."""
 _LOOPED = "token repeat limit reached"
 """Ollama stops a model that repeats one token. Newer servers say this, and older ones give the
 text so far as not done. Either is the model's doing, so it is a cut-off reply and no fault."""
@@ -31,7 +41,8 @@ class OllamaBackend:
         self._options: dict[str, Any] = dict(spec.options)
         self._http = Http(spec.url or "", spec.timeout)
         self._window: int | None = None
-        self._digest = Coalesced(lambda: retrying(self._listed_digest, spec.retries))
+        self.form = RequestForm()
+        self._digest = Coalesced(lambda: with_retries(self._listed_digest, spec.retries))
 
     async def locate(self) -> tuple[str, str]:
         """The server's address, and its name for the model."""
@@ -42,9 +53,11 @@ class OllamaBackend:
         key = key_from(self._spec.key_env) if self._spec.key_env else ""
         await self._http.close()
         headers = {"Authorization": f"Bearer {key}"} if key else {}
-        self._http = Http(url, self._spec.timeout, headers, key)
+        spec = self._spec
+        headers |= spec.extra_headers()
+        self._http = Http(url, spec.timeout, headers, spec.extra_query(), spec.secrets(key))
         try:
-            if (digest := await retrying(self._listed_digest, 1)) is None:
+            if (digest := await with_retries(self._listed_digest, 1)) is None:
                 pull = f"ollama pull {shlex.quote(self.model)}"
                 raise RefusedError(f"{url} does not have the model {self.model}. Run: {pull}")
             shown = await self._http.request("/api/show", encode({"model": self.model}))
@@ -60,11 +73,13 @@ class OllamaBackend:
     def num_ctx(self) -> int:
         """Ollama would clamp it silently; this way the request records what holds."""
         wanted: int = self._options["num_ctx"]
+        wanted += (self.form.max_tokens or 0) * ("num_ctx" in self._spec.defaults)
         return min(wanted, self._window or wanted)
 
-    def encode(self, prompt: Prompt) -> bytes:
+    def encode(self, prompt: Prompt, host: str | None = None) -> bytes:
         options = {key: value for key, value in self._options.items() if value is not None}
-        limit = options.pop("max_tokens")
+        frozen = options.pop("max_tokens")
+        limit = self.form.max_tokens or frozen
         options |= {"num_predict": prompt.max_tokens or limit, "num_ctx": self.num_ctx}
         if "seed" in options:
             options["seed"] += prompt.repeat
@@ -86,6 +101,12 @@ class OllamaBackend:
             if error.status == 500 and _LOOPED in str(error):
                 return Reply("", "length", self.model)
             raise
+
+    async def find_form(self, trial: Trial, canary: Prompt) -> RequestForm:
+        if "max_tokens" not in self._spec.defaults:
+            return RequestForm()
+        reasons = (await trial(RequestForm(), canary)).reasoning
+        return RequestForm(max_tokens=ROOM_TO_REASON if reasons else None)
 
     async def observer(self, log: Log) -> Observer:
         """Both switches are undocumented or recent, so try them."""
@@ -137,10 +158,12 @@ class OllamaBackend:
             await log.record(Call("canary", request, time.perf_counter() - started, reply))
             return answer
 
-        return await retrying(once, self._spec.retries)
+        return await with_retries(once, self._spec.retries, log.pause)
 
     async def _render(self, request: bytes) -> dict[str, Any]:
-        return await retrying(lambda: self._http.request("/api/chat", request), self._spec.retries)
+        return await with_retries(
+            lambda: self._http.request("/api/chat", request), self._spec.retries
+        )
 
     async def _served_by(self, name: str | None) -> Model:
         same = name is not None and _tagged(name) == _tagged(self.model)
@@ -174,11 +197,18 @@ def _reply(answer: Mapping[str, Any]) -> Reply:
     text, done = message.get("content"), answer.get("done")
     if not isinstance(text, str) or not (done or text or message.get("thinking")):
         raise RequestError(f"the server gave no finished reply: {ascii(answer)[:200]}")
-    return Reply(
+    inline, text = split_reasoning(text)
+    reasoning = "\n\n".join(filter(None, (str(message.get("thinking") or ""), inline)))
+    reply = Reply(
         storable(text),
         finish="length" if not done or answer.get("done_reason") == "length" else "stop",
         model=str(answer.get("model")),
         input_tokens=count(answer.get("prompt_eval_count")),
         cached_tokens=count(answer.get("prompt_eval_cached_count")),
         output_tokens=count(answer.get("eval_count")),
+        reasoning=storable(reasoning),
     )
+    if reasoning and not text and reply.finish == "stop":
+        cause = "the server gave reasoning, and no answer"
+        raise RequestError(cause, usage=reply.usage, blank=reply)
+    return reply

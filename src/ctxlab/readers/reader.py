@@ -1,7 +1,7 @@
 """What the gates and the cells ask of any reader, and the records that it gives back."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol, runtime_checkable
+from typing import Any, Literal, NamedTuple, Protocol, TypedDict, runtime_checkable
 
 from ctxlab.delivery.envelope import Block
 from ctxlab.delivery.prompt import Placement, Prompt, frame
@@ -9,14 +9,32 @@ from ctxlab.delivery.receipt import Break, Receipt
 from ctxlab.experiment.condition import Treatment
 from ctxlab.experiment.task import Task
 from ctxlab.grading.grader import Outcome
+from ctxlab.readers.form import RequestForm
 
 Kind = Literal["cell", "canary", "summary", "side"]
+Finish = Literal["stop", "length", "refusal", "tool_call"]
+
+
+class Tokens(TypedDict):
+    """Input includes the cache's reads and writes, and output reasoning. Unknown is None."""
+
+    input_tokens: int | None
+    cached_tokens: int | None
+    output_tokens: int | None
+    reasoning_tokens: int | None
+    cache_write_tokens: int | None
+
+
+class ToolCall(NamedTuple):
+    name: str
+    arguments: str
+    """JSON, or free text for a tool that takes it."""
 
 
 @dataclass(frozen=True, slots=True)
 class Reply:
     text: str
-    finish: Literal["stop", "length", "refusal"] = "stop"
+    finish: Finish = "stop"
     model: str | None = None
     input_tokens: int | None = None
     """Cached tokens included."""
@@ -24,6 +42,24 @@ class Reply:
     output_tokens: int | None = None
     """Reasoning tokens included."""
     reasoning_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    reasoning: str = ""
+    """What the model wrote before its answer. It is no part of `text`, and is never graded."""
+    provider: str | None = None
+    """The host that a router chose."""
+    tool_calls: tuple[ToolCall, ...] = ()
+    cost: float | None = None
+    """As the server itself reported it."""
+
+    @property
+    def usage(self) -> Tokens:
+        return Tokens(
+            input_tokens=self.input_tokens,
+            cached_tokens=self.cached_tokens,
+            output_tokens=self.output_tokens,
+            reasoning_tokens=self.reasoning_tokens,
+            cache_write_tokens=self.cache_write_tokens,
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +73,8 @@ class Call:
     model_digest: str | None = None
     observed: str | None = None
     """What the observer saw, kept when the receipt fails."""
+    usage: Tokens | None = None
+    """What was billed for a call that gave no reply."""
 
 
 class Log(Protocol):
@@ -47,6 +85,9 @@ class Log(Protocol):
 
     def recall(self, request: bytes) -> Reply | None:
         """The reply to an earlier valid call that may stand in for this request."""
+
+    async def pause(self, seconds: float) -> None:
+        """Wait before a retry. Raises CallFailedError as soon as the run is stopped."""
 
 
 class CallFailedError(Exception):
@@ -86,6 +127,8 @@ class Job:
 class Reader(Protocol):
     pin: str | None
     """The weights digest that every call must come from."""
+    form: RequestForm | None
+    """How every request is written. None until the wave's first canary has found that out."""
 
     async def identify(self) -> str | None:
         """The weights digest, if it can be had without inference. Raises RefusedError."""

@@ -3,6 +3,7 @@
 Each module in `ctxlab.readers.schemes` serves one scheme, and its `Spec` subclasses `ReaderSpec`.
 """
 
+import importlib
 import json
 import math
 import re
@@ -12,30 +13,44 @@ from typing import Any, Self
 from urllib.parse import urlsplit
 
 from pydantic import Field, JsonValue, field_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from ctxlab import plugins
 from ctxlab.bundles.tokens import ESTIMATE, TokenCounter
-from ctxlab.errors import InputError
+from ctxlab.errors import InputError, suggest
 from ctxlab.experiment.condition import Treatment
 from ctxlab.experiment.design import Prices
 from ctxlab.experiment.task import Task
 from ctxlab.readers.driver import driver_for
+from ctxlab.readers.providers import PROVIDERS
 from ctxlab.readers.reader import Reader
+from ctxlab.readers.secrets import Secrets, key_from
 from ctxlab.records import Frozen
 
 MAX_TOKENS = 512
+SCHEMES = "ctxlab.readers.schemes"
+_VARIABLE = r"^[A-Za-z_][A-Za-z0-9_]*$"
+_SECRET_NAME = re.compile(r"(?i)auth|key$|token$|secret|password|cookie|^(sig|code)$")
+
+
+class FromEnvironment(Frozen):
+    env: str = Field(pattern=_VARIABLE)
 
 
 class ReaderSpec(Frozen):
     use: str
     url: str | None = None
-    key_env: str | None = Field(None, pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")
+    key_env: str | None = Field(None, pattern=_VARIABLE)
+    headers: dict[str, str | FromEnvironment] = Field(default_factory=dict)
+    query: dict[str, str | FromEnvironment] = Field(default_factory=dict)
     options: dict[str, JsonValue] = Field(default_factory=dict)
     digest: str | None = None
     prices: Prices | None = None
     timeout: float = Field(300, gt=0)
     """Seconds for one request."""
     retries: int = Field(3, ge=0, le=20)
+    defaults: SkipJsonSchema[tuple[str, ...]] = ()
+    """The options that the user did not set, and so a gate may adapt. Filled in by `frozen`."""
 
     @property
     def model(self) -> str:
@@ -45,6 +60,22 @@ class ReaderSpec(Frozen):
     @classmethod
     def _plain_address(cls, url: str | None) -> str | None:
         return url and plain_address(url)
+
+    @field_validator("headers", "query")
+    @classmethod
+    def _no_secrets(
+        cls, given: dict[str, str | FromEnvironment]
+    ) -> dict[str, str | FromEnvironment]:
+        for name, value in given.items():
+            if not re.fullmatch(r"[\w.-]+", name, re.ASCII):
+                raise ValueError(f'"{name}" is no name for it: use letters, digits and hyphens')
+            if isinstance(value, str) and _SECRET_NAME.search(name):
+                raise ValueError(
+                    f'"{name}" would be stored with the results. Give it as {{env: VARIABLE}}'
+                )
+            if isinstance(value, str) and not value.isprintable():
+                raise ValueError(f'"{name}" must be one line of text')
+        return given
 
     @field_validator("options")
     @classmethod
@@ -62,8 +93,30 @@ class ReaderSpec(Frozen):
 
     def frozen(self, folder: Path, seed: int, prompt_tokens: int) -> Self:
         """With decoding made explicit. `prompt_tokens` bounds the longest prompt of any arm."""
-        defaults = {"temperature": 0, "max_tokens": self.max_tokens, "seed": seed}
-        return self.model_copy(update={"options": defaults | self.options})
+        return self.with_defaults(temperature=0, max_tokens=MAX_TOKENS, seed=seed)
+
+    def with_defaults(self, **options: JsonValue) -> Self:
+        """Return a copy that has these options wherever the user set none."""
+        ours = {name: value for name, value in options.items() if name not in self.options}
+        update = {"options": ours | self.options, "defaults": (*self.defaults, *ours)}
+        return self.model_copy(update=update)
+
+    def extra_headers(self) -> dict[str, str]:
+        """Raises RefusedError for a variable that is not set."""
+        return _resolved(self.headers)
+
+    def extra_query(self) -> dict[str, str]:
+        return _resolved(self.query)
+
+    def secrets(self, key: str) -> Secrets:
+        """Return the key and every value from the environment, none of which may be stored."""
+        given = (*self.headers.values(), *self.query.values())
+        return Secrets(key, *(key_from(v.env) for v in given if isinstance(v, FromEnvironment)))
+
+    @property
+    def server(self) -> str:
+        """What a model's name is relative to. Empty where a digest identifies the weights."""
+        return ""
 
     @property
     def max_tokens(self) -> int:
@@ -97,7 +150,11 @@ def spec_type(use: str) -> type[ReaderSpec]:
     scheme, colon, model = use.partition(":")
     if not colon or not model.strip():
         raise InputError(f'"{use}" is not SCHEME:MODEL. Write it like "ollama:llama3.2".')
-    found: type[ReaderSpec] = plugins.load("ctxlab.readers.schemes", scheme, "kind of reader").Spec
+    if scheme not in PROVIDERS and scheme.replace("-", "_") not in plugins.names(SCHEMES):
+        known = [*plugins.names(SCHEMES), *PROVIDERS]
+        raise InputError(f'unknown kind of reader "{scheme}". {suggest(scheme, sorted(known))}')
+    module = "ctxlab.readers.hosted" if scheme in PROVIDERS else f"{SCHEMES}.{scheme}"
+    found: type[ReaderSpec] = importlib.import_module(module.replace("-", "_")).Spec
     return found
 
 
@@ -106,8 +163,14 @@ def plain_address(url: str) -> str:
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
         raise ValueError("it must be an address such as http://localhost:11434")
     if parts.username or parts.password or parts.query:
-        raise ValueError('it is stored with the results, so keep secrets out of it: use "key_env"')
+        raise ValueError(
+            'it is stored with the results, so keep secrets out of it: use "key_env" or "query"'
+        )
     return url.rstrip("/")
+
+
+def _resolved(given: dict[str, str | FromEnvironment]) -> dict[str, str]:
+    return {name: v if isinstance(v, str) else key_from(v.env) for name, v in given.items()}
 
 
 def _decoded(value: Any) -> JsonValue:

@@ -6,6 +6,8 @@ from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from ctxlab.readers.retries import Sleep
+
 
 class Throttle:
     """Halves on a rate limit, pauses everyone for as long as asked, and grows back by ones."""
@@ -18,10 +20,10 @@ class Throttle:
         self._waiting: deque[asyncio.Future[None]] = deque()
 
     @asynccontextmanager
-    async def slot(self) -> AsyncIterator[None]:
+    async def slot(self, sleep: Sleep = asyncio.sleep) -> AsyncIterator[None]:
         while (pause := self._paused_until - time.monotonic()) > 0 or self._full:
             if pause > 0:
-                await asyncio.sleep(pause)
+                await sleep(pause)
             else:
                 self._waiting.append(asyncio.get_running_loop().create_future())
                 await self._waiting[-1]

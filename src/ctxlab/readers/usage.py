@@ -1,37 +1,22 @@
-"""From a protocol's `usage` object to the token fields of a `Reply`. Pure."""
+"""From a protocol's `usage` object to token counts. Pure."""
 
-from typing import Any, TypedDict
+from typing import Any
 
-from ctxlab.readers.http import count
-
-
-class Tokens(TypedDict):
-    """Input includes cached tokens, and output includes reasoning. Unknown is None."""
-
-    input_tokens: int | None
-    cached_tokens: int | None
-    output_tokens: int | None
-    reasoning_tokens: int | None
+from ctxlab.readers.reader import Tokens
 
 
 def chat_usage(usage: object) -> Tokens:
-    """Chat Completions: the details are parts of the totals."""
-    prompt, output = _at(usage, "prompt_tokens"), _at(usage, "completion_tokens")
-    cached = _at(usage, "prompt_tokens_details", "cached_tokens")
-    reasoning = _at(usage, "completion_tokens_details", "reasoning_tokens")
-    if prompt and reasoning and output is not None:
-        # Some compatible servers keep reasoning out of the completion, which their total shows.
-        output += reasoning if _at(usage, "total_tokens") == prompt + output + reasoning else 0
-    return Tokens(
-        input_tokens=prompt or None,  # a server that does not count says 0
-        cached_tokens=_at(usage, "prompt_cache_hit_tokens") if cached is None else cached,
-        output_tokens=output if prompt or output else None,
-        reasoning_tokens=reasoning,
-    )
+    """Read the usage of Chat Completions, whose details are parts of the totals."""
+    return _totals(usage, "prompt_tokens", "completion_tokens")
+
+
+def responses_usage(usage: object) -> Tokens:
+    """Read the usage of Responses, which counts in the same way under other names."""
+    return _totals(usage, "input_tokens", "output_tokens")
 
 
 def messages_usage(usage: object) -> Tokens:
-    """Messages: `input_tokens` leaves out what was read from the cache or written to it."""
+    """Read the usage of Messages, whose `input_tokens` leaves out the cache's reads and writes."""
     fresh, cached = _at(usage, "input_tokens"), _at(usage, "cache_read_input_tokens")
     written, output = _at(usage, "cache_creation_input_tokens"), _at(usage, "output_tokens")
     prompt = None if fresh is None else fresh + (cached or 0) + (written or 0)
@@ -40,6 +25,32 @@ def messages_usage(usage: object) -> Tokens:
         cached_tokens=cached,
         output_tokens=output if prompt or output else None,
         reasoning_tokens=_at(usage, "output_tokens_details", "thinking_tokens"),
+        cache_write_tokens=written,
+    )
+
+
+def count(value: object) -> int | None:
+    """Return a token count from a provider's answer: unknown is None, never 0."""
+    return value if type(value) is int and 0 <= value < 2**40 else None
+
+
+def _totals(usage: object, input_name: str, output_name: str) -> Tokens:
+    prompt, output = _at(usage, input_name), _at(usage, output_name)
+    reasoning = _at(usage, f"{output_name}_details", "reasoning_tokens")
+    # Gemini and xAI count reasoning in the total, and not in the completion.
+    if prompt and (beyond := (_at(usage, "total_tokens") or 0) - prompt - (output or 0)) > 0:
+        output, reasoning = (output or 0) + beyond, reasoning or beyond
+    cached = (
+        _at(usage, f"{input_name}_details", "cached_tokens"),
+        *(_at(usage, name) for name in ("prompt_cache_hit_tokens", "num_cached_tokens")),
+    )
+    return Tokens(
+        input_tokens=prompt or None,  # a server that does not count says 0
+        cached_tokens=max((each for each in cached if each is not None), default=None),
+        output_tokens=output if prompt or output else None,
+        reasoning_tokens=reasoning,
+        cache_write_tokens=_at(usage, f"{input_name}_details", "cache_write_tokens")
+        or _at(usage, f"{input_name}_details", "cache_creation_tokens"),
     )
 
 

@@ -11,7 +11,7 @@ from duckdb import DuckDBPyConnection
 from ctxlab.errors import InputError
 
 HERE = Path(__file__).parent
-MIGRATIONS = (HERE / "tables.sql",)
+MIGRATIONS = (HERE / "tables.sql", HERE / "format-2.sql")
 """Applied in order, each once. A released one is never edited."""
 FORMAT_VERSION = len(MIGRATIONS)
 

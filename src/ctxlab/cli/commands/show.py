@@ -49,10 +49,10 @@ def _lines(cell: dict[str, Any], calls: list[dict[str, Any]]) -> Iterator[str]:
         if call["delivered"] is not None:
             receipt = f"passed, {call['proof']}" if call["delivered"] else "failed"
             yield from _fields({"receipt": receipt}, "receipt")
-        yield from _fields(call, f"failures error reused_from {_CALL}")
-        for key, title in (("request", "sent"), ("observed", "observed"), ("reply", "reply")):
+        yield from _fields(call, f"failures error reused_from provider {_CALL}")
+        for key in ("request", "observed", "reasoning", "reply"):
             if call[key] is not None:
-                yield from (f"--- {title}", call[key])
+                yield from (f"--- {'sent' if key == 'request' else key}", call[key])
 
 
 def _fields(row: dict[str, Any], keys: str) -> Iterator[str]:

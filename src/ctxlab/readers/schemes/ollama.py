@@ -36,7 +36,7 @@ class Spec(ReaderSpec):
         spec = super().frozen(folder, seed, prompt_tokens)
         # A power of two rarely changes when a context is edited, which keeps calls reusable.
         num_ctx = max(SMALLEST_WINDOW, 1 << (prompt_tokens + spec.max_tokens - 1).bit_length())
-        return spec.model_copy(update={"options": {"num_ctx": num_ctx} | spec.options})
+        return spec.with_defaults(num_ctx=num_ctx)
 
     def open(self, concurrency: int) -> Reader:
         located = self.model_copy(update={"url": self.url or _ollama_host()})

@@ -7,9 +7,9 @@ SELECT
     attempt, -- Counts from 1 within a cell. Each `rerun` makes a new one.
     turn, -- Counts from 1 within an attempt. Retries share a turn.
     request, -- The exact body that was sent.
-    reply, -- The reply's text.
-    finish, -- stop, length or refusal.
-    proof, -- The strength of a receipt that passed: rendered or wire. Otherwise null.
+    reply, -- The reply's text, without its reasoning. For a tool call with no text, the call as JSON.
+    finish, -- stop, length, refusal or tool_call.
+    proof, -- The strength of a receipt that passed: rendered or wire, or none for a refusal that came with no token count. Otherwise null.
     delivered, -- Whether the receipt passed. Null for a call that has none.
     failures, -- Each named failure of the receipt, with its detail.
     bundle_digest, -- The bundle that the call was meant to carry.
@@ -21,9 +21,11 @@ SELECT
     cached_tokens, -- Input tokens read from the provider's cache.
     output_tokens, -- Reasoning tokens included.
     reasoning_tokens, -- Output tokens spent on reasoning.
-    cost, -- By the reader's `prices`.
+    cost, -- By the reader's `prices`, or else as the server reported it.
     seconds, -- From sending to the whole reply.
     error, -- Why no reply came.
     reused_from, -- The wave that paid for this call, when `--reuse` carried it over.
-    make_timestamp((written * 1e6)::BIGINT) AS recorded_at -- In UTC.
+    make_timestamp((written * 1e6)::BIGINT) AS recorded_at, -- In UTC.
+    reasoning, -- What the model wrote before its answer. It is never graded.
+    provider -- The host that a router chose.
 FROM raw.calls

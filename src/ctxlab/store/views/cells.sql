@@ -9,7 +9,7 @@ SELECT
     coalesce(a.status, if(c.refusal IS NULL, 'pending', 'skipped')) AS status, -- graded, unparsed, unreviewed, cut_off, undelivered, error, pending or skipped.
     a.score, -- From 0 to 1. Null unless the cell is graded or unparsed.
     a.harmful, -- Null when the task names no harmful answer.
-    a.reply, -- The final reply, as it came.
+    a.reply, -- The final reply, without its reasoning.
     a.action, -- The decision that the grader read in the reply.
     a.proof, -- The weakest proof among the attempt's calls: rendered, wire, or none for an import.
     c.bundle_digest, -- Null when no bundle could be built.

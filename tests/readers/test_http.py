@@ -1,4 +1,4 @@
-"""Both transports against a server that writes whatever bytes it is told to."""
+"""The HTTP client against a server that writes whatever bytes it is told to."""
 
 import asyncio
 import gzip
@@ -7,10 +7,8 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from ctxlab.readers.http import Http, RequestError
-from ctxlab.readers.transport import transport_for
-from ctxlab.readers.transports.general import General
-from ctxlab.readers.transports.plain import Plain
+from ctxlab.readers.errors import RequestError
+from ctxlab.readers.http import LARGEST_ANSWER, Http
 
 HANG_UP, STALL = object(), object()
 
@@ -62,13 +60,9 @@ async def outcome(http, body=b"{}"):
         return error
 
 
-@pytest.fixture(params=[Plain, General])
-def talk(request, monkeypatch):
+@pytest.fixture
+def talk():
     """One request for each script. Returns each answer or error, and the server."""
-    extra = () if request.param is Plain else (None,)
-    monkeypatch.setattr(
-        "ctxlab.readers.http.transport_for", lambda *given: request.param(*given, *extra)
-    )
 
     async def go(*scripts, body=b"{}", timeout=30):
         async with serving(*scripts) as server:
@@ -83,6 +77,7 @@ def talk(request, monkeypatch):
 
 
 FINE = [whole(b'{"n": 2}')]
+GZIP = b"Content-Encoding: gzip"
 CHUNKED = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
 
 
@@ -93,7 +88,7 @@ CHUNKED = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
         ([bytes([byte]) for byte in whole(b'{"n": 1}')], 1),
         ([CHUNKED, b'3\r\n{"n\r\n', b'5\r\n": 1}\r\n', b"0\r\n\r\n"], 1),
         ([b"HTTP/1.1 103 Early Hints\r\nLink: <a>\r\n\r\n", whole(b'{"n": 1}')], 1),
-        ([whole(gzip.compress(b'{"n": 1}'), b"Content-Encoding: gzip")], 1),
+        ([whole(gzip.compress(b'{"n": 1}'), GZIP)], 1),
         ([whole(b'{"n": 1}').replace(b"\r", b"")], 1),
         ([whole(b'{"n": 1}', b"X-Folded: a", b" b")], 1),
         ([CHUNKED, b'8 \r\n{"n": 1}\r\n0\r\n\r\n'], 1),
@@ -118,7 +113,7 @@ def test_an_answer_is_read_however_it_is_framed_and_the_next_is_its_own(talk, sc
         [b"HTTP/1.1 200 OK\r\nContent-Length: 20\r\n\r\n{}", HANG_UP],
         [CHUNKED, b"2\r\n{}\r\n", HANG_UP],
         [b"HTTP/1.1 100 Continue\r\n\r\n", HANG_UP],
-        [whole(b"{}", b"Content-Encoding: gzip")],
+        [whole(b"{}", GZIP)],
         [b"SSH-2.0-OpenSSH\r\n\r\n"],
     ],
 )
@@ -129,10 +124,9 @@ def test_a_broken_answer_is_no_answer_and_may_be_tried_again(talk, script):
     assert after == {"n": 2}
 
 
-@pytest.mark.parametrize("talk", [Plain], indirect=True)
-def test_an_answer_that_nobody_asked_for_is_not_the_next_requests(talk):
-    results, _ = talk([whole(b'{"n": 1}'), whole(b'{"unasked": 1}')], FINE)
-    assert results == [{"n": 1}, {"n": 2}]
+def test_an_answer_past_the_limit_is_an_error_that_is_not_tried_again(talk):
+    (error, after), _ = talk([whole(gzip.compress(b" " * (LARGEST_ANSWER + 1)), GZIP)], FINE)
+    assert (str(error), error.transient, after) == ("the answer is over 16 MB", False, {"n": 2})
 
 
 def test_a_connection_that_timed_out_is_not_used_again(talk):
@@ -182,18 +176,17 @@ def test_a_proxy_carries_what_is_not_for_this_machine(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("url", "kind"),
-    [
-        ("http://localhost:11434", Plain),
-        ("http://[::1]:8000/v1", Plain),
-        ("https://localhost/v1", General),
-        ("http://localhost/my models/v1", General),
-        ("http://localhost/a/../v1", General),
-    ],
+    "address", ["http://me:hunter2@{}", "me:hunter2@{}", "http://me:a%40hunter2@{}"]
 )
-def test_only_a_plain_address_takes_the_plain_way(url, kind):
-    async def chosen():
-        await (transport := transport_for(url, {}, 30)).close()
-        return type(transport)
+def test_a_proxys_password_is_in_no_error(monkeypatch, address):
+    async def ask():
+        refusal = [b"HTTP/1.1 407 Who\r\nContent-Length: 0\r\n\r\n"]
+        async with serving(refusal) as proxy:
+            monkeypatch.setenv("https_proxy", address.format(proxy.url[7:]))
+            monkeypatch.setenv("no_proxy", "other.invalid")
+            error = await outcome(http := Http("https://model.invalid/v1", 30))
+            await http.close()
+        return str(error)
 
-    assert asyncio.run(chosen()) is kind
+    message = asyncio.run(ask())
+    assert "no answer from" in message and "hunter2" not in message

@@ -1,0 +1,63 @@
+"""Writes the request for a hosted model, in any of the three protocols. Pure."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ctxlab.delivery.prompt import Message
+from ctxlab.readers.answers import Api
+
+PATHS: dict[Api, str] = {
+    "chat": "/chat/completions",
+    "responses": "/responses",
+    "messages": "/messages",
+}
+SCHEMA_KEYS: dict[Api, str] = {
+    "chat": "response_format",
+    "responses": "text",
+    "messages": "output_config",
+}
+"""The option that carries a grader's schema. The user turns that off by setting it to null."""
+
+
+def request_body(
+    api: Api,
+    model: str,
+    messages: tuple[Message, ...],
+    options: Mapping[str, Any],
+    schema: dict[str, Any] | None,
+) -> dict[str, Any]:
+    """Return the body. An option whose value is None is left out."""
+    body: dict[str, Any] = {"model": model}
+    if api == "messages" and messages[0].role == "system":
+        body["system"], messages = messages[0].content, messages[1:]
+    turns = [message._asdict() for message in messages]
+    body |= {"input": turns, "store": False} if api == "responses" else {"messages": turns}
+    body |= options
+    key = SCHEMA_KEYS[api]
+    if schema and api == "chat":
+        strict = {"name": "reply", "strict": True, "schema": schema}
+        body.setdefault(key, {"type": "json_schema", "json_schema": strict})
+    elif schema and isinstance(given := body.get(key, {}), dict):
+        form = {"name": "reply", "strict": True, "schema": schema}
+        form = {"schema": _without_lengths(schema)} if api == "messages" else form
+        body[key] = {"format": {"type": "json_schema", **form}} | given
+    return {name: value for name, value in body.items() if value is not None}
+
+
+def schema_in(body: Mapping[str, Any]) -> dict[str, Any] | None:
+    """Return the JSON schema that a request asks the server to enforce."""
+    for key in SCHEMA_KEYS.values():
+        match body.get(key):
+            case {"json_schema": {"schema": dict(found)}} | {"format": {"schema": dict(found)}}:
+                return found
+    return None
+
+
+def _without_lengths(schema: dict[str, Any]) -> dict[str, Any]:
+    """Messages rejects `maxLength`, so the limit is told to the model in words."""
+    plain = {key: value for key, value in schema.items() if key != "maxLength"}
+    if "maxLength" in schema:
+        plain["description"] = f"At most {schema['maxLength']} characters."
+    if "properties" in schema:
+        plain["properties"] = {k: _without_lengths(v) for k, v in schema["properties"].items()}
+    return plain

@@ -1,1 +1,0 @@
-"""The ways that a request travels to a server."""
