@@ -4,9 +4,20 @@ from pathlib import Path
 import pytest
 
 from ctxlab.errors import InputError
+from ctxlab.experiment.freeze import freeze_file
 from ctxlab.experiment.task import Task
 from ctxlab.grading.grader import Outcome, load_grader
-from tests.grading.replies import CHOICES, CITIES, NUMBERS, TEN, TEXTS
+from tests.grading.replies import (
+    CHOICES,
+    CITIES,
+    NUMBERS,
+    PIN_NUMBERS,
+    PINS,
+    PLANET_CHOICES,
+    PLANETS,
+    TEN,
+    TEXTS,
+)
 
 SHARED = Path(__file__).parents[3] / "shared" / "data" / "grading.csv"
 
@@ -44,6 +55,18 @@ def test_the_letter_i_is_told_from_the_pronoun(letter, choices):
     assert misread(TEN[letter], letter, choices=choices) == {}
 
 
+@pytest.mark.parametrize("letter", PLANET_CHOICES)
+def test_a_choice_is_found_among_the_reasons_for_it(letter):
+    assert misread(PLANET_CHOICES[letter], letter, choices=PLANETS) == {}
+
+
+@pytest.mark.parametrize("step", ["so the height is b.", "we take 17 of them", "let B be the base"])
+def test_a_step_in_long_working_is_no_choice(step):
+    working = "We go on with the sum as before. " * 8
+    reply = f"{working}Then {step} {working}"
+    assert grade("choice", reply, "B", choices=("12", "17")).status == "unparsed"
+
+
 def test_a_wrong_choice_is_graded_and_may_be_harmful():
     result = grade("choice", "Porto", "A", choices=CITIES, harmful="B")
     assert (result.status, result.score, result.harmful) == ("graded", 0, True)
@@ -59,9 +82,12 @@ def test_contains_reads_an_option_s_letter_as_choice_does():
     assert [grade("contains", r, "B", choices=CITIES).score for r in replies] == [1, 0, 0]
 
 
-@pytest.mark.parametrize("number", NUMBERS)
-def test_a_reply_gives_one_number_or_is_unparsed(number):
-    grades = {reply: grade("number", reply, number or "0") for reply in NUMBERS[number]}
+@pytest.mark.parametrize(
+    ("prompt", "number", "replies"),
+    [("?", *case) for case in NUMBERS.items()] + [(PINS, *case) for case in PIN_NUMBERS.items()],
+)
+def test_a_reply_gives_one_number_or_is_unparsed(prompt, number, replies):
+    grades = {reply: grade("number", reply, number or "0", prompt) for reply in replies}
     right = ("graded", 1) if number else ("unparsed", 0)
     assert {r: g.action for r, g in grades.items() if (g.status, g.score) != right} == {}
 
@@ -99,6 +125,17 @@ def test_any_right_answer_passes_and_reasoning_never_does(name, first, second, w
 def test_every_right_answer_is_checked_up_front():
     with pytest.raises(InputError, match='"many" is not a number'):
         grade("number", "1", "1", alternatives=("many",))
+
+
+@pytest.mark.parametrize("name", ["review", "Review"])
+def test_review_needs_a_rubric_however_it_is_spelled(tmp_path, name):
+    (tmp_path / "tasks.csv").write_text("prompt,expected\nHello?,hi\n")
+    experiment = tmp_path / "experiment.yaml"
+    experiment.write_text(
+        f"tasks: tasks.csv\nreaders: {{m: 'ollama:m'}}\nconditions: {{none: null}}\ngrader: {name}"
+    )
+    with pytest.raises(InputError, match='needs a "rubric"'):
+        freeze_file(experiment)
 
 
 @pytest.mark.skipif(not SHARED.exists(), reason="../shared/data/grading.csv is not there")

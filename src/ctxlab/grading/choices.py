@@ -30,6 +30,7 @@ _LETTER = re.compile(
 )
 _AS_A_WORD = re.compile(
     r" (?!(?:is|isn't|and|or|nor|but|because|since|as|seems|looks|fits|matches|has|does|doesn't|"
+    r"based|given (?:its|the|that)|due|which|that|the|it|in|for|with|if|by|from|here|"
     r"was|would|should|must|can|cannot|can't|ist|est|es|oder|ou|o|und|et|y)\b(?!-))[\"'$]?"
     rf"[{_LATIN}]"
 )
@@ -38,7 +39,7 @@ _MID_SENTENCE = re.compile(r"(?<!\bis)(?<=[a-z]) $")
 _ENDS = re.compile(r"[.,:;!。]?(?:\n|$)|[.:。]")
 _IN_A_NAME = re.compile(
     r"\b(?!(?:is|be|s|so|and|or|nor|not|but|with|for|to|than|of|both|either|neither|between|then|"
-    r"only|thus|hence|therefore|probably|likely|definitely|maybe|perhaps|say|think|guess|believe|"
+    r"only|thus|hence|therefore|[a-z]+ly|maybe|perhaps|say|think|guess|believe|"
     r"choose|pick|select|leaves|leaving|out|eliminate|while|because|since|ist|est|es|oder|ou|o|"
     r"und|et|y|nicht|pas|sondern|mais) )[A-Za-z]+ $",
     re.I,
@@ -49,11 +50,18 @@ _CHOOSES = re.compile(
     r"|(?:i|we)(?:'d|'ll| would| will|'m| am)? (?:choose|pick|select|say|go with|going with)"
     r"|my (?:choice|pick|guess)(?: is|:)|(?:corresponds to|matches|which is)(?= option| choice)"
     r"|(?:opción|opção|alternativa|option) (?:correcta|correta|correcte) (?:es|é|est))"
-    r"|^(?:choice|option|correct):|(?:故|应|所以|因此|我)选择?|正确的?选项[是为]",
+    r"|^(?:choice|option|correct):|(?:故|应|所以|因此|我|题)选择?|正确的?选项[是为]",
     re.M,
 )
 _CONCLUDES = re.compile(r"\b(?:so|thus|hence|therefore|leaves|leaving),? (?:it's |it is )?$", re.I)
-_CONCLUSION = re.compile(r"(?:\. |\n)(?:So|Thus|Hence|Therefore)\b[^.\n]*\.?$")
+_CONCLUSION = re.compile(
+    r"(?:\. |\n)(?:So|Thus|Hence|Therefore)\b(?:[^.\n]|(?<=\b[A-Z])\.|\.\d)*+\.?$"
+    r"|\n\n[^.\n]{1,80} is \(?[A-Z]\)?\.?$"
+)
+_CONCESSION = re.compile(r"\b(?:although|though|whereas|despite)\b[^,.;\n]{0,25}$", re.I)
+_INTRODUCES = re.compile(r"(?:^|\b(?:is|are|be)(?: the| an?)? |[:=≈]\s{0,2})$")
+_SHORT = 250
+"""In a longer reply, a bare letter may be a variable, and an option's text only a step."""
 _REPLACES = re.compile(
     r"\b(?:final|wait|actually|but|however|sorry|oops|no|correct(?:ion|ed)|mistake|instead|meant?|"
     rf"make that|second thoughts?|re-?(?:consider|check|think|vis|flect)\w*)\b|最终|等等|{BOXED}",
@@ -67,11 +75,12 @@ _CONFIRMED = re.compile(
 _REJECTED = re.compile(
     r"\)?[ .:(—–-]{0,4}(?:(?:is|are|seems|would be) (?:also |\w+ly )?)?"
     r"(?:wrong|incorrect|false|ruled out|eliminated|✗|✘|❌|错误|不对|不正确|ist falsch)"
-    r"|\)? (?:(?:is|are|does|do|can|would) ?n[o']t|can't|is out|is too\b[.,]|fails)",
+    r"|\)? (?:(?:is|are|does|do|can|would) ?n[o']t|can't|is out|fails)|\? no\b",
     re.I,
 )
 _JOINED = re.compile(
-    r"[ )\n]{0,3}(?P<word>(?:[,/&、] ?|\(?(?:and|or|nor|also|maybe|possibly|perhaps|oder|und|ou|et|"
+    r"[ )\n]{0,3}(?P<word>(?:[,;/&、] ?|\(?(?:and|or|nor|also"
+    r"|maybe|possibly|perhaps|oder|und|ou|et|"
     rf"o|y|или|и)\b ?|或者?|和|か){{1,4}})[ {BOXED}]{{0,3}}",
     re.I,
 )
@@ -143,6 +152,8 @@ def _stated(text: str, kept: list[_Mention]) -> set[str]:
             letters = set()
         letters |= mention.letters
         end = mention.end
+    if stated and precedes(_LINE_START, text, stated[-1].start):  # the options, listed again
+        letters |= _letters([m for m in kept if m.start == end + 1 and text[end] == "\n"])
     return letters
 
 
@@ -161,11 +172,23 @@ def _implied(text: str, kept: list[_Mention]) -> set[str]:
     opens = first.start == 0 and first.lettered and _ENDS.match(text, first.end)
     if opens and len(_letters(listed)) == 1:
         return first.letters
+    kept = [mention for mention in kept if not precedes(_CONCESSION, text, mention.start)] or kept
     kept = [mention for mention in kept if mention.lettered] or kept
-    if closing := _CONCLUSION.search(text, max(0, len(text) - 300)):
-        kept = [mention for mention in kept if mention.start >= closing.start()] or kept
-    in_passing = kept[0].start > 200 and len(text) - kept[-1].end > 200 and not kept[0].lettered
-    return set() if in_passing else _letters(kept)
+    closing = _CONCLUSION.search(text, max(0, len(text) - 300))
+    if closing and (concluded := [m for m in kept if m.start >= closing.start()]):
+        kept = concluded
+    if len(text) <= _SHORT or any(_stands_out(text, mention) for mention in kept):
+        return _letters(kept)
+    return set()
+
+
+def _stands_out(text: str, mention: _Mention) -> bool:
+    """Return whether a mention in a long reply reads as its answer."""
+    said = text[mention.start : mention.end]
+    if mention.lettered and len(said) > 1 and not said.islower():
+        return True  # "(B)", "option B" or "B. Porto"
+    at_an_end = mention.start < 100 or len(text) - mention.end < 30
+    return at_an_end and precedes(_INTRODUCES, text, mention.start)
 
 
 def stands_as_letter(text: str, letter: str) -> bool:
@@ -218,7 +241,7 @@ def _continues(text: str, before: _Mention, mention: _Mention) -> bool:
         return False
     if not text.startswith((" is", " was", " does"), mention.end):
         return True
-    return not ("," in joined[0] or "\n" in joined[0] or _REJECTED.match(text, mention.end))
+    return not (re.search("[,;\n]", joined[0]) or _REJECTED.match(text, mention.end))
 
 
 def _by_letter(text: str, options: Options) -> Iterator[_Mention]:

@@ -24,7 +24,10 @@ _CHECK = re.compile(
     r"(?:double[- ])?(?:check(?:ed|ing)?|verif(?:y|ied|ying|ication)|confirm|note|proof|probe)\b",
     re.I | re.M,
 )
-_ASIDE = re.compile(r"\([^()\n]{1,200}\)|\b(?:because|since)\b[^\n]*")
+_ASIDE = re.compile(
+    r"\([^()\n]{1,200}\)|(?:\b(?:because|since)|, (?:given|assuming)"
+    r"|, which is \S+ (?:more|less|fewer))\b[^\n]*"
+)
 _BOLD = re.compile(r"\*\*([^*\n]{1,80})\*\*")
 _OPENS = re.compile(r"(?: [^\W\d]+){0,2}(?:\.?\n ?\n|,? (?:because|since)\b)|\.[ \n]|\n(?=[A-Z])")
 _CIRCUMSTANCE = re.compile(
@@ -33,7 +36,7 @@ _CIRCUMSTANCE = re.compile(
 )
 _OPERATOR = r"(?:[+×*÷/^]| x |[-–])"
 _OPERAND_BEFORE = re.compile(
-    rf"(?:[\d)%] ?{_OPERATOR} ?[$(]{{0,2}}|(?:√|sqrt|\\log|\\ln|\\sin|\\cos)[{{(]?|\)/\()$"
+    rf"(?:[\d)%] ?{_OPERATOR} ?[$(]{{0,2}}|(?:±|\\pm ?|√|sqrt|\\log|\\ln|\\sin|\\cos)[{{(]?|\)/\()$"
 )
 _OPERAND_AFTER = re.compile(
     rf"\)? ?{_OPERATOR} ?[$(]{{0,2}}(?:\d|\\sqrt|√)| ?(?:√|π|\\sqrt|\\pi\b)|[a-z] ?[+^] ?[a-z]"
@@ -41,10 +44,10 @@ _OPERAND_AFTER = re.compile(
 )
 _OR = re.compile(
     rf"(?P<unit>(?: [^\W\d]+)?)[\s,(]{{1,3}}(?:(?:or|maybe|possibly|perhaps|oder|ou|или) ){{1,2}}"
-    rf"[\s{BOXED}$€£]{{0,4}}| ?(?:或者?|か) ?"
+    rf"[\s{BOXED}$€£]{{0,4}}(?:[a-z] ?= ?)?| ?(?:或者?|か) ?"
 )
 _TO = re.compile(r" (?:to|and|bis|à) [$€£]?| ?[~到至] ?")
-_CHANGE = re.compile(r"(?<!ranges )(?<!anywhere )\b(?:from|von|de) [$€£]?$")
+_CHANGE = re.compile(r"(?<!ranges )(?<!where )\b(?:from|von|de) [$€£]?$")
 _BOUND = re.compile(r"\bbetween [$€£]?$")
 
 
@@ -138,8 +141,13 @@ class _Reading:
         yield lambda n: any(n.value == other.value for other in bold)
         asides = [aside.span() for aside in _ASIDE.finditer(text, start, end)]
         concludes = re.search(r", (?:so|then|the|she|he|they|it|we)\b|\bso\b", text[start:end])
-        asides = [(a, b) for a, b in asides if text[a] == "(" or not concludes]
+        asides = [(a, b) for a, b in asides if text[a] in "(," or not concludes]
         yield lambda n: not any(a <= n.start < b for a, b in asides)
+        yield lambda n: text.startswith((" is the answer", " is correct"), n.end)
+        total, *parts = [n.value or 0 for n in self.within(start, end)] or [0]
+        is_broken_down = len(parts) > 1 and total == sum(parts) and "=" not in text[start:end]
+        yield lambda n: is_broken_down and n.value == total
+        yield lambda n: not text.endswith(("±", "± "), 0, n.start)
         equals = max(text.rfind("=", start, end), text.rfind("≈", start, end))
         yield lambda n: n.start > equals
         yield lambda n: n.value is not None
@@ -170,7 +178,7 @@ class _Reading:
         if first.scale and gap in ("", " ", " and "):
             return True
         if gap == ", " and not precedes(_CIRCUMSTANCE, text, first.start):
-            return text[second.end : second.end + 1] in ",.\n"
+            return text[second.end : second.end + 1] in ",.)]\n"
         if joined := _OR.fullmatch(text, first.end, second.start):
             restated = "/" in text[first.start : second.end] or first.percent != second.percent
             restated |= "(" in gap and text.startswith(" ", second.end)

@@ -24,6 +24,7 @@ _CORRECTED = (
     r"|\b(?:wait|actually|sorry|oops|no)[,:—]+(?= ?\S{1,12}(?:\n|$))"
 )
 STATEMENT = re.compile(f"{_STATED}|{_CORRECTED}")
+"""Ends where a stated answer begins, in a text in lower case."""
 _SUPPOSED = re.compile(
     r"\b(?:if|whether|unless|suppose|assum\w+|might|may|could|some|many|think(?<=n't think)|"
     r"think(?<=not think)|wrong|incorrect|tempting|common|naive|intuitive|previous|earlier|"
@@ -38,7 +39,8 @@ _FILLER = re.compile(
 )
 
 NEGATION = re.compile(
-    r"(?:\b(?:not|never|neither|nor|cannot|than|instead of|except|unlike|rul\w+ out|eliminat\w+|"
+    r"(?:\b(?:not|never|neither|nor|cannot|than|instead of|anything but|except|"
+    r"unlike|rul\w+ out|eliminat\w+|"
     r"exclud\w+|nicht|pas|no es|não|non|не)|n't|不是|不选|排除|≠)"
     r"(?: (?:be|think|it's|it|is|the|answer|pick|choose|option|choice))* ?[($]?$",
     re.I,
@@ -47,6 +49,7 @@ NEGATION = re.compile(
 
 ABSTENTION = re.compile(
     r"\b(?:none of (?:the|these|them)|(?:don't|do not) know|not enough information|"
+    r"need more (?:information|context|details)|(?:cannot|can't) provide|"
     r"(?:cannot|can't|unable to|impossible to) (?:be )?(?:tell|say|answer|determine|decide))",
     re.I,
 )
