@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -29,14 +31,31 @@ def test_utf8_comes_back_byte_for_byte(text):
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not a text file"),
         (b"plain, then a zero\0", "not a text file"),
         (NOTE.encode("utf-16")[:-1], "damaged"),
-        ("é\n".encode() + "é".encode("cp1252"), "line 2: the file mixes encodings"),
-        ("Порт службы равен 80".encode("cp1251"), "Save it as UTF-8"),
-        ("ポートは八十です".encode("shift_jis"), "Save it as UTF-8"),
     ],
 )
 def test_bytes_that_would_be_garbled_are_refused(content, cause):
     with pytest.raises(InputError, match=cause):
         decode(content, "notes.md")
+
+
+@pytest.mark.parametrize(
+    ("word", "encoding"),
+    [("kočka", "cp1250"), ("ışık", "cp1254"), ("café", "mac_roman"), ("Порт", "cp1251")],
+)
+def test_a_file_that_is_not_unicode_shows_how_it_was_read(word, encoding, capsys):
+    data, path = f"a {word}".encode(encoding), Path("notes.md")
+    read = decode(data, path, keyed=True)
+    said = capsys.readouterr().err
+    assert all(part in said for part in ("windows-1252", repr(read[2:]), "encoding: "))
+    assert decode(data, path, encoding) == f"a {word}"
+    assert not capsys.readouterr().err
+    with pytest.raises(InputError, match="line 1 is not in the encoding utf-8"):
+        decode(data, path, "utf-8")
+
+
+def test_mixed_encodings_are_shown_as_they_were_read(capsys):
+    decode("café\n".encode() + "é".encode("cp1252"), "notes.md")
+    assert "cafÃ©" in capsys.readouterr().err
 
 
 def test_a_missing_file_a_folder_and_a_huge_file_are_named(tmp_path):

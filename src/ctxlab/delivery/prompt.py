@@ -1,5 +1,6 @@
 """What one call is meant to carry."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
@@ -33,14 +34,28 @@ class Prompt:
         return replace(self, messages=self.messages + messages, rest=rest)
 
 
-def frame(block: Block, instructions: str, question: str, placement: Placement) -> Prompt:
-    """Every arm sends a system message, so that a model's built-in one survives in none."""
+def frame(
+    block: Block,
+    instructions: str,
+    question: str,
+    placement: Placement,
+    earlier: Sequence[Message] = (),
+) -> Prompt:
+    """Every arm sends a system message, so that a model's built-in one survives in none.
+
+    `earlier` are a task's own messages. Its system messages join that one, since many chat
+    templates keep only the first.
+    """
+    own = [message.content for message in earlier if message.role == "system"]
+    turns = [message for message in earlier if message.role != "system"]
+    system, user = [instructions, *own], question
     if placement == "system":
-        system, user = "\n\n".join(filter(None, (instructions, block.text))), question
+        system.append(block.text)
     else:
-        system, user = instructions, f"{block.text}\n\n{question}"
-    messages = (Message("system", system), Message("user", user))
-    return Prompt(messages, block, rest=(instructions, question))
+        user = f"{block.text}\n\n{question}"
+    messages = (Message("system", "\n\n".join(filter(None, system))), *turns, Message("user", user))
+    rest = (instructions, *(message.content for message in earlier), question)
+    return Prompt(messages, block, rest)
 
 
 def without_empty_system(messages: tuple[Message, ...]) -> tuple[Message, ...]:

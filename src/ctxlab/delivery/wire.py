@@ -57,8 +57,8 @@ class _Counts:
         block_key = (prompt.block or _EMPTY).digest
         block, rest = self._blocks.get(block_key), self._rests.get(rest_key)
         # The rest alone cannot vouch for a conversation, whose oldest turns a server might drop
-        # both with the block and without.
-        if rest is None and block != 0 and len(prompt.messages) <= 2:
+        # both with the block and without. It still serves to measure a new block.
+        if rest is None and block != 0 and (block is None or len(prompt.messages) <= 2):
             rest = await probe(bare)
         if block is None or rest is None or abs(count - block - rest) > SLACK:
             failure = await self._differential(prompt, count, probe)

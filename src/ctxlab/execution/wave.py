@@ -1,5 +1,6 @@
 """A wave's cells: written to the store when its plan is frozen, and read back for a re-run."""
 
+import json
 import secrets
 import time
 from collections.abc import Iterator
@@ -135,10 +136,12 @@ def _bundle_rows(plan: Plan) -> Iterator[Row]:
 
 
 def _task_rows(plan: Plan, wave_id: str) -> Iterator[Row]:
-    plain = ("prompt", "expected", "harmful", "grader", "control", "columns")
+    plain = ("harmful", "grader", "control", "columns")
     for task in plan.tasks:
         names = {"wave_id": wave_id, "task": task.id, "family": task.family or None}
-        yield names | {name: getattr(task, name) for name in plain}
+        several = task.alternatives and json.dumps(task.answers, ensure_ascii=False)
+        texts = {"prompt": task.transcript, "expected": several or task.expected}
+        yield names | texts | {name: getattr(task, name) for name in plain}
 
 
 def _cell_rows(plan: Plan, wave_id: str, cells: list[Cell]) -> Iterator[Row]:

@@ -1,26 +1,31 @@
 """The experiment file: its keys, and how each section is read."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from pydantic import Field
 
 from ctxlab import plugins
+from ctxlab.agents.spec import AgentSpec
 from ctxlab.delivery.prompt import Placement
 from ctxlab.errors import InputError
 from ctxlab.experiment.condition import ConditionSpec
 from ctxlab.experiment.design import Decision
 from ctxlab.experiment.places import at
 from ctxlab.experiment.task import Task
-from ctxlab.experiment.task_file import read_tasks
+from ctxlab.experiment.task_file import FileKeys, Uses, read_tasks
 from ctxlab.files.documents import Document, read_document, validate
+from ctxlab.files.tables import column_key
 from ctxlab.files.text import expanded
 from ctxlab.readers.spec import ReaderSpec, spec_type
 from ctxlab.records import Frozen
 
 KINDS = "ctxlab.experiment.conditions"
+_PROJECT_COLUMNS = ("repo", "base", "gold", "files", "hidden_files", "setup", "mounts")
 
 
 class Caps(Frozen):
@@ -79,7 +84,7 @@ def load_experiment(path: Path) -> Experiment:
         )
     data = dict(document.data)
     tasks: tuple[tuple[Task, str], ...] = ()
-    if isinstance(data.get("tasks"), dict):
+    if isinstance(data.get("tasks"), dict) and _names_a_suite(data["tasks"]):
         wanted = validate(SuiteKeys, data["tasks"], document, ("tasks",))
         with at(place := document.place("tasks")):
             module = plugins.load("ctxlab.suites", wanted.suite, "suite")
@@ -90,20 +95,53 @@ def load_experiment(path: Path) -> Experiment:
         data = {k: v for k, v in suite.settings.items() if k not in dropped} | data
     keys = validate(Keys, data, document)
     conditions, readers = _conditions(keys, document), _readers(keys, document)
-    tasks = tasks or _task_file(keys.tasks, path, document)
+    tasks = tasks or _task_file(keys, [spec for spec, _ in readers.values()], document)
     return Experiment(path, keys, tasks, conditions, readers, document)
 
 
-def _task_file(name: Any, path: Path, document: Document) -> tuple[tuple[Task, str], ...]:
-    if not isinstance(name, str) or not name:
+def _names_a_suite(tasks: dict[str, Any]) -> bool:
+    return "suite" in tasks or bool(get_close_matches("suite", tasks))
+
+
+def _task_file(
+    keys: Keys, readers: list[ReaderSpec], document: Document
+) -> tuple[tuple[Task, str], ...]:
+    if not isinstance(keys.tasks, str | dict) or not keys.tasks:
         raise InputError(
             f'{document.place("tasks")}: "tasks" must name a file, or a suite such as '
             "{suite: leverage, count: 24}."
         )
-    file = path.parent / expanded(name)
+    data = {"file": keys.tasks} if isinstance(keys.tasks, str) else keys.tasks
+    wanted = validate(FileKeys, data, document, ("tasks",))
+    file = document.path.parent / expanded(wanted.file)
     if not os.path.exists(file):  # noqa: PTH110 (Path.exists raises on a name that is too long)
         raise InputError(f"{document.place('tasks')}: there is no file {file}. Mend the path.")
-    return tuple(read_tasks(file))
+    columns = set(_columns_named(list(keys.conditions.values())))
+    agents = [spec for spec in readers if isinstance(spec, AgentSpec)]
+    if agents or keys.grader == "command":
+        columns.update(_PROJECT_COLUMNS)
+    uses = Uses(keys.grader, "grader" not in keys.model_fields_set, columns, keys.seed)
+    tasks = tuple(read_tasks(file, wanted, uses))
+    if agents and (chat := next((place for task, place in tasks if task.earlier), None)):
+        raise InputError(
+            f"{chat}: the prompt is a list of chat messages, and an agent leads its own "
+            "conversation. Use a chat model, or make the prompt a text."
+        )
+    return tasks
+
+
+def _columns_named(value: Any) -> Iterator[str]:
+    """Yields the task file's columns that conditions name, at any depth of their keys."""
+    if isinstance(value, dict):
+        for key in ("column", "turns"):
+            if isinstance(name := value.get(key), str):
+                yield column_key(name)
+        if "turns" in value:
+            yield "rule"
+        value = list(value.values())
+    if isinstance(value, list):
+        for item in value:
+            yield from _columns_named(item)
 
 
 def _conditions(keys: Keys, document: Document) -> dict[str, tuple[ConditionSpec, str]]:

@@ -5,6 +5,8 @@ from dataclasses import field
 from pydantic import ConfigDict
 from pydantic.dataclasses import dataclass
 
+from ctxlab.delivery.prompt import Message
+
 
 @dataclass(frozen=True, slots=True, config=ConfigDict(extra="forbid", defer_build=True))
 class Task:
@@ -26,6 +28,16 @@ class Task:
     """Other right answers besides `expected`. Any one of them passes."""
     choices: tuple[str, ...] = ()
     """The options of a multiple-choice task, from A on. `expected` is then a letter."""
+    earlier: tuple[Message, ...] = ()
+    """Chat messages that are sent before `prompt`, which is the user's last."""
+
+    @property
+    def transcript(self) -> str:
+        """The prompt as one text, with any earlier messages under their roles."""
+        if not self.earlier:
+            return self.prompt
+        messages = (*self.earlier, Message("user", self.prompt))
+        return "\n\n".join(f"{role}: {content}" for role, content in messages)
 
     @property
     def answers(self) -> tuple[str, ...]:

@@ -51,7 +51,10 @@ class Document:
 
 
 def read_document(path: Path) -> Document:
-    text = read_text(path)
+    return parse_document(read_text(path), path)
+
+
+def parse_document(text: str, path: Path) -> Document:
     refuse_code_fence(text, path)
     if path.suffix.lower() == ".json":
         document = json_document(text, path)

@@ -1,27 +1,36 @@
 """Text files, in the encodings that editors and spreadsheets save."""
 
-import codecs
+import json
+import logging
 import re
 from pathlib import Path
+from typing import Annotated
+
+from bs4.dammit import UnicodeDammit
+from pydantic import AfterValidator
 
 from ctxlab.errors import InputError
+from ctxlab.progress import say
 
 MB = 1 << 20
 MAX_TEXT_BYTES = 32 * MB
 
-# UTF-32 comes first: its little-endian mark begins with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
-_SAMPLE_BYTES = 1 << 16
-_CONTROL = re.compile(rb"[\x01-\x08\x0e-\x19]")
-# Not every valid sequence: the end of „groß“ in Windows-1252 happens to be one.
-_SURELY_UTF8 = re.compile(rb"[\xc2-\xc5][\x80-\xbf]|\xe2[\x80-\xbf][\x80-\xbf]|\xf0\x9f")
-_HIGH_RUN = re.compile(rb"[\x80-\xff]+")
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
+_WORD = re.compile(r"[A-Za-z]{0,12}[^\x00-\x7f](?:[A-Za-z]|[^\x00-\x7f]){0,12}")
+_WORDS_SHOWN = 6
+
+logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it warns of every empty file
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError):
+        raise ValueError(f'"{name}" is not an encoding. Write one like cp1250 or utf-8') from None
+    return name
+
+
+Encoding = Annotated[str, AfterValidator(_known_encoding)]
 
 
 def expanded(name: str | Path) -> Path:
@@ -32,9 +41,9 @@ def expanded(name: str | Path) -> Path:
         return Path(name)
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, encoding: str | None = None, *, keyed: bool = False) -> str:
     """The file's text with its line endings as they are; only a byte-order mark is dropped."""
-    return decode(read_bytes(path, MAX_TEXT_BYTES), path)
+    return decode(read_bytes(path, MAX_TEXT_BYTES), path, encoding, keyed=keyed)
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -54,22 +63,29 @@ def read_bytes(path: Path, limit: int) -> bytes:
     return data
 
 
-def decode(data: bytes, path: Path) -> str:
-    stated = next((name for mark, name in _MARKS if data.startswith(mark)), None)
-    try:
-        text = data.decode(stated or _unmarked_encoding(data))
-    except UnicodeDecodeError as error:
-        if b"\0" in data or _CONTROL.search(data):
-            raise _not_text(path) from None
-        if stated or not _looks_western(data):
-            line = error.object.count(b"\n", 0, error.start) + 1
-            raise InputError(
-                f"{path} line {line}: the file mixes encodings, or is in none of UTF-8, UTF-16 "
-                "and Windows-1252. Save it as UTF-8."
-            ) from None
-        return data.decode("cp1252")
-    if "\0" in text:
-        raise _not_text(path)
+def too_large_unpacked(path: Path, limit: int) -> InputError:
+    return InputError(f"{path} unpacks to more than the limit of {limit // MB} MB. Split it.")
+
+
+def decode(data: bytes, path: Path, encoding: str | None = None, *, keyed: bool = False) -> str:
+    """Returns the text, and says how it was read if it is not Unicode.
+
+    No detector is safe on a small file, so the order is fixed: Unicode, then Windows-1252.
+    `keyed` is whether the user has an `encoding` key for this file.
+    """
+    if encoding:
+        return _decode_as(data, path, encoding)
+    read = UnicodeDammit(data, user_encodings=[json.detect_encoding(data), "windows-1252"])
+    text, taken = read.unicode_markup or "", read.original_encoding or ""
+    guessed = bool(text) and (read.contains_replacement_characters or not taken.startswith("utf"))
+    if "\0" in text or (guessed and _CONTROL.search(text)):
+        raise InputError(f"{path} is not a text file, or is damaged. Save it as UTF-8 text.")
+    if guessed:
+        key = f", or name its encoding: `{{file: {path.name}, encoding: cp1250}}`" if keyed else ""
+        say(
+            f"{path} is not Unicode, so it was read in the encoding {taken}, which gives "
+            f"{_sample(text)}. If that is garbled, save it as UTF-8{key}."
+        )
     return text
 
 
@@ -79,25 +95,23 @@ def refuse_code_fence(text: str, path: Path) -> None:
         raise InputError(f"{path} begins with a Markdown code fence. Remove both ``` lines.")
 
 
-def _unmarked_encoding(data: bytes) -> str:
-    """UTF-16 shows itself by a zero in every other byte."""
-    sample = data[:_SAMPLE_BYTES]
-    even, odd = sample[::2].count(0), sample[1::2].count(0)
-    if max(even, odd) > len(sample) / 4 and min(even, odd) <= len(sample) / 50:
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return "utf-8"
+def _decode_as(data: bytes, path: Path, encoding: str) -> str:
+    wrong = f'is not in the encoding {encoding}. Correct "encoding", or remove it.'
+    try:
+        text = data.decode(encoding)
+        text.encode()
+    except UnicodeError as error:
+        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise InputError(f"{path} line {line} {wrong}") from None
+    if "\0" in text:
+        raise InputError(f"{path} {wrong}")
+    return text.removeprefix("\ufeff")
 
 
-def _looks_western(data: bytes) -> bool:
-    """Almost any bytes decode as Windows-1252, so garbled text has to be ruled out."""
-    if "\ufffd" in data.decode("cp1252", "replace"):
-        return False
-    if _SURELY_UTF8.search(data):
-        return False
-    # Accents stand alone among ASCII letters; Cyrillic, Greek and CJK bytes come in runs.
-    runs = [len(run) for run in _HIGH_RUN.findall(data)]
-    return sum(length for length in runs if length > 3) <= sum(runs) / 3
-
-
-def _not_text(path: Path) -> InputError:
-    return InputError(f"{path} is not a text file, or is damaged. Save it as UTF-8 text.")
+def _sample(text: str) -> str:
+    """Returns words that each show another character, since encodings agree on some."""
+    words: list[str] = []
+    for _, found in zip(range(1000), _WORD.finditer(text), strict=False):
+        if any(not c.isascii() and c not in "".join(words) for c in found[0]):
+            words.append(found[0])
+    return ", ".join(map(repr, words[:_WORDS_SHOWN]))

@@ -119,7 +119,7 @@ class Job:
     max_tokens: int | None = None
 
     def prompt(self, question: str) -> Prompt:
-        framed = frame(self.block, self.instructions, question, self.placement)
+        framed = frame(self.block, self.instructions, question, self.placement, self.task.earlier)
         parts = framed.messages, framed.block, framed.rest
         return Prompt(*parts, self.foreign, self.schema, self.repeat, self.max_tokens)
 

@@ -36,6 +36,11 @@ class Spec(ConditionSpec, Policy):
         )
 
     def _check_turns(self, sources: Sources) -> None:
+        if chat := next((task for task in sources.tasks if task.earlier), None):
+            raise InputError(
+                f'the prompt of task "{chat.id}" is a list of chat messages, and "turns" builds a '
+                "conversation of its own. Make the prompt a text, or remove the condition."
+            )
         most = 0
         for task, cell in sources.column(self.turns).items():
             try:

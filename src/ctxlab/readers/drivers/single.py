@@ -7,6 +7,9 @@ from ctxlab.grading.grader import Outcome
 from ctxlab.readers.driver import Ask
 from ctxlab.readers.reader import Job
 
+MESSAGE_TOKENS = 12
+"""Room for a chat template's marks around a message."""
+
 
 async def drive(job: Job, ask: Ask) -> Outcome:
     reply = await ask(job.prompt(job.task.prompt))
@@ -14,7 +17,7 @@ async def drive(job: Job, ask: Ask) -> Outcome:
 
 
 def room(task: Task, treatment: Treatment, max_tokens: int) -> int:
-    return at_most(task.prompt)
+    return at_most(task.transcript) + MESSAGE_TOKENS * len(task.earlier)
 
 
 def copies(task: Task, treatment: Treatment) -> int:

@@ -1,0 +1,49 @@
+"""Two replies beside their `expected`, for a reader that scored 0 in every arm."""
+
+from typing import Any
+
+import pandas as pd
+from duckdb import DuckDBPyConnection
+
+from ctxlab.experiment.design import Design
+from ctxlab.reporting.section import Section, Table
+from ctxlab.store.waves import Wave, rows
+
+_SHOWN_CHARACTERS = 240
+_EXAMPLES = """
+SELECT DISTINCT ON (task) reader, task, condition, t.grader, t.expected, reply
+FROM cells JOIN tasks t USING (wave_id, task)
+WHERE wave_id = $1 AND reader = $2 AND score = 0 AND NOT t.control AND reply IS NOT NULL
+ORDER BY position DESC LIMIT 2
+"""
+_ADVICE = (
+    'If "expected" is not the bare answer, name the right column under "tasks", with '
+    "`columns: {expected: NAME}`. If a reply is right, choose a grader that fits it, or ask for "
+    'the form in "instructions". If the replies are wrong, check that the prompt holds all that '
+    "the question needs: `ctxlab show` prints a cell's request."
+)
+
+
+def build(
+    db: DuckDBPyConnection, wave: Wave, cells: pd.DataFrame, design: Design
+) -> Section | None:
+    scored = cells[cells["score"].notna() & ~cells["control"].fillna(False).astype(bool)]
+    best = scored.groupby("reader", sort=False)["score"].max()
+    found: list[Any] = [
+        row for reader in best[best == 0].index for row in rows(db, _EXAMPLES, wave.id, reader)
+    ]
+    if not found:
+        return None
+    readers = ", ".join(dict.fromkeys(row["reader"] for row in found))
+    lead = f"Every arm scored 0 for {readers}. That is often a fault of the tasks or the grader."
+    table = Table(
+        ("reader", "grader", "expected", "reply"),
+        [(r["reader"], r["grader"], _short(r["expected"]), _short(r["reply"])) for r in found],
+    )
+    return Section("all_zero", "Every arm scored 0", found, (lead, _ADVICE), [table])
+
+
+def _short(text: str | None) -> str:
+    """Returns both ends of a long text, since an answer tends to come last."""
+    line, half = " ".join((text or "").split()) or "(empty)", _SHOWN_CHARACTERS // 2
+    return line if len(line) <= _SHOWN_CHARACTERS else f"{line[:half]} … {line[-half:]}"

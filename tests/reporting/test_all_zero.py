@@ -1,0 +1,14 @@
+def test_a_wave_of_zeros_shows_two_replies_beside_their_expected(lab):
+    lab.experiment()
+    lab.ollama.answer = lambda prompt: "<b>No idea</b>"
+    shown = lab.run().out.partition("Every arm scored 0")[2]
+    assert shown.count("<b>No idea</b>") == shown.count("code-") == 2
+    assert "choose a grader" in " ".join(shown.split())
+    lab.ctxlab("report", "--html", "page.html", expect=0)
+    page = (lab.folder / "page.html").read_text().partition('id="section-all_zero"')[2]
+    assert page.partition("</section>")[0].count("&lt;b&gt;No idea") == 2
+
+
+def test_one_arm_that_scores_is_enough(lab):
+    lab.experiment()
+    assert "Every arm scored 0" not in lab.run().out
