@@ -1,9 +1,10 @@
-"""A loopback server that speaks Chat Completions and Messages, and can be told to misbehave."""
+"""A loopback server that speaks the three hosted protocols, keeps a bill, and can misbehave."""
 
 import asyncio
 import json
 import re
 import threading
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -27,7 +28,8 @@ def tokens_in(messages):
 
 class FakeHosted:
     def __init__(self):
-        self.requests, self.headers = [], []
+        self.requests, self.headers, self.urls = [], [], []
+        self.billed = Counter()
         self.model = "some-model-2026"
         self.path = lambda messages: messages
         """What is left of a prompt when it reaches the model."""
@@ -39,9 +41,9 @@ class FakeHosted:
         self._thread = threading.Thread(target=self._loop.run_forever)
 
     def __enter__(self):
-        app = web.Application()
+        app = web.Application(client_max_size=1 << 28)
         app.router.add_get("/v1/models", self._models)
-        app.router.add_post("/v1/{protocol:chat/completions|messages}", self._chat)
+        app.router.add_post("/{path:.*/(chat/completions|responses|messages)}", self._chat)
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
         self._loop.run_until_complete(self._runner.setup())
         self._loop.run_until_complete(web.TCPSite(self._runner, "127.0.0.1", 0).start())
@@ -63,10 +65,16 @@ class FakeHosted:
         sent = await request.read()
         self.requests.append(body := json.loads(sent))
         self.headers.append(request.headers)
+        self.urls.append(request.url)
         count = self.count(self.path(list(messages_in(sent))))
         if request.path.endswith("messages"):
             usage = {"input_tokens": count - 5, "cache_read_input_tokens": 5, "output_tokens": 1}
             answer = {"content": [{"type": "text", "text": "yes"}], "stop_reason": "end_turn"}
+        elif request.path.endswith("responses"):
+            usage = {"input_tokens": count, "output_tokens": 1}
+            usage["input_tokens_details"] = {"cached_tokens": 5}
+            said = {"type": "message", "content": [{"type": "output_text", "text": "yes"}]}
+            answer = {"output": [said], "status": "completed", "error": None}
         else:
             usage = {"prompt_tokens": count, "completion_tokens": 1}
             usage["prompt_tokens_details"] = {"cached_tokens": 5}
@@ -74,7 +82,17 @@ class FakeHosted:
         answer |= {"model": self.model, "usage": usage}
         other = await self.intercept(body, answer) if self.intercept else None
         answer = answer if other is None else other
-        return web.json_response(answer) if isinstance(answer, dict) else answer
+        if not isinstance(answer, dict):
+            return answer
+        self._bill(answer.get("usage") or {})
+        return web.json_response(answer)
+
+    def _bill(self, usage):
+        read, written = (usage.get(f"cache_{how}_input_tokens", 0) for how in ("read", "creation"))
+        given = usage.get("prompt_tokens", 0) + usage.get("input_tokens", 0) + read + written
+        output = usage.get("completion_tokens", 0) + usage.get("output_tokens", 0)
+        output = usage["total_tokens"] - given if "total_tokens" in usage else output
+        self.billed.update(input=given, cached=5, written=written, output=output)
 
 
 def is_cell(body):
@@ -84,12 +102,14 @@ def is_cell(body):
     return limit > 20 and not question.endswith((PUZZLE, "Say OK.", "What is the marker?"))
 
 
-def write_experiment(folder: Path, reader, *, tasks=3, context="The port is 8417.", **keys):
+def write_experiment(
+    folder: Path, reader, *, tasks=3, context="The port is 8417.", task_file="tasks.csv", **keys
+):
     rows = "".join(f"Is {number} a number?,yes\n" for number in range(tasks))
     (folder / "tasks.csv").write_text(f"prompt,expected\n{rows}")
     (folder / "notes.md").write_text(context)
     conditions = {"none": None, "notes": "notes.md"}
-    keys = {"tasks": "tasks.csv", "conditions": conditions, "readers": {"r": reader}} | keys
+    keys = {"tasks": task_file, "conditions": conditions, "readers": {"r": reader}} | keys
     (path := folder / "experiment.yaml").write_text(json.dumps(keys))
     return path
 

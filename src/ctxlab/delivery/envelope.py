@@ -9,6 +9,8 @@ from ctxlab.records import sha256
 
 OPEN, CLOSE = "<context>", "</context>"
 BEGIN, END = "-----BEGIN CTXLAB BUNDLE-----", "-----END CTXLAB BUNDLE-----"
+ECHO_TOKENS = 20
+"""Output enough for a model to repeat the marker."""
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ctxlab.bundles.bundle import Bundle
-from ctxlab.delivery.envelope import Block, enveloped
+from ctxlab.delivery.envelope import ECHO_TOKENS, Block, enveloped
 from ctxlab.delivery.receipt import telltale
 from ctxlab.execution.wave import Cell
 from ctxlab.experiment.condition import Treatment
@@ -12,7 +12,6 @@ from ctxlab.experiment.task import Task
 from ctxlab.grading.grader import schema_for
 from ctxlab.readers.reader import Job
 
-ECHO_TOKENS = 20
 _SAY_OK = Task(id="canary", prompt="Say OK.")
 _SAY_MARKER = Task(id="canary", prompt="What is the marker?")
 

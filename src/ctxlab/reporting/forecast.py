@@ -47,14 +47,16 @@ def spent(plan: Plan, spec: ReaderSpec, arms: Sequence[Spending]) -> Iterator[Re
     yield Columns(
         Column("condition", [row.condition for row in rows]),
         [
-            Column("cells", [number(row.cells) for row in rows]),
+            Column("cells", [number(row.cells or None) for row in rows]),
             Column("tokens in,\nabout", [number(row.input_tokens) for row in rows]),
             Column("tokens out,\nat most", [number(row.most_output_tokens) for row in rows]),
             Column("cost", [_cost(row, spec) for row in rows]),
         ],
     )
     source = "estimated" if plan.tokenizer == "estimate" else f"counted as {plan.tokenizer} does"
-    notes = [f"Tokens are {source}, without the chat template, the gates' canaries and retries."]
+    notes = [f"Tokens are {source}, without the cells' chat template and retries."]
+    if "max_tokens" in spec.defaults:
+        notes.append("If the gates find that the model reasons, it gets a higher output limit.")
     if most is None:
         notes.append("A conversation or an agent makes many calls, and will spend far more.")
     if not spec.prices:

@@ -17,7 +17,14 @@ from ctxlab.reporting.forest import forest
 from ctxlab.reporting.page_cells import page_cells
 from ctxlab.reporting.page_tables import column_kinds, reader_tables
 from ctxlab.reporting.report import Report
-from ctxlab.reporting.sentences import counted, explain_once, p_value, saving_sentence, sentence
+from ctxlab.reporting.sentences import (
+    bill,
+    counted,
+    explain_once,
+    p_value,
+    saving_sentence,
+    sentence,
+)
 from ctxlab.store.waves import rows
 
 TEMPLATES = Path(__file__).parent / "templates"
@@ -74,6 +81,7 @@ def _content(db: DuckDBPyConnection, report: Report) -> dict[str, Any]:
         "wave": wave,
         "about": rows(db, _WAVE, wave.id)[0],
         "findings": findings,
+        "bill": bill(report.spent),
         "sections": report.sections,
         "steps": rows(db, _STEPS, wave.id),
         "gates": rows(db, _GATES, wave.id),

@@ -10,6 +10,7 @@ from rich.text import Text
 from ctxlab.reporting.layout import Paragraph
 from ctxlab.reporting.plain import printable, table
 from ctxlab.reporting.report import Report
+from ctxlab.reporting.sentences import bill
 from ctxlab.reporting.terminal import render
 
 LOG_WIDTH = 100
@@ -36,6 +37,8 @@ def _parts(report: Report) -> Iterator[RenderableType]:
     if set(wave.cells) <= {"pending", "skipped"} and wave.status != "completed":
         return
     yield from (Text(), render(report.findings))
+    if spent := bill(report.spent):
+        yield from (Text(), Paragraph(spent))
     for section in report.sections:
         yield from (Text(), Text(printable(section.title), "bold underline"), Text())
         yield from (Paragraph(sentence) for sentence in section.sentences)

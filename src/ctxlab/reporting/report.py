@@ -11,6 +11,7 @@ from ctxlab.analysis.findings import Findings, analyse
 from ctxlab.experiment.design import Design
 from ctxlab.reporting.section import Section
 from ctxlab.store.frames import cell_frame, design_of
+from ctxlab.store.spending import Spent, spent_on
 from ctxlab.store.waves import Wave, find_wave
 
 SECTIONS = "ctxlab.reporting.sections"
@@ -23,10 +24,15 @@ class Report:
     cells: pd.DataFrame
     findings: Findings
     sections: tuple[Section, ...]
+    spent: Spent
 
     def as_json(self) -> dict[str, Any]:
         head = {"wave": self.wave.id, "status": self.wave.status, "detail": self.wave.detail}
-        return head | self.findings.as_json() | {each.key: each.data for each in self.sections}
+        findings, spent = self.findings.as_json(), self.spent
+        for arm in findings["arms"]:
+            arm["probe_tokens"] = spent.probe_tokens.get((arm["reader"], arm["condition"]), 0)
+        bill = {name: getattr(spent, name) for name in ("input_tokens", "output_tokens", "cost")}
+        return head | findings | {"spent": bill} | {each.key: each.data for each in self.sections}
 
 
 def load_report(
@@ -37,4 +43,6 @@ def load_report(
     findings = analyse(cells, design, baseline)
     builders = (plugins.load(SECTIONS, name, "section") for name in plugins.names(SECTIONS))
     sections = (module.build(db, found, cells, design) for module in builders)
-    return Report(found, design, cells, findings, tuple(filter(None, sections)))
+    return Report(
+        found, design, cells, findings, tuple(filter(None, sections)), spent_on(db, found.id)
+    )

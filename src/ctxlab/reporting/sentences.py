@@ -6,6 +6,8 @@ from ctxlab.analysis.checks import FATAL
 from ctxlab.analysis.intervals import ALPHA, Interval
 from ctxlab.analysis.results import Comparison, WarningName
 from ctxlab.experiment.design import Decision
+from ctxlab.reporting.layout import money
+from ctxlab.store.spending import Spent
 
 _WARNINGS: dict[WarningName, str] = {
     "after_the_fact": "This baseline was chosen after the fact: the frozen plan names other pairs.",
@@ -33,7 +35,7 @@ _WARNINGS: dict[WarningName, str] = {
     "any text there.",
     "positive_control": "The positive control, which is known to help, showed no clear gain, so "
     "this wave may be unable to show one. Check the reader and the grader.",
-    "unproven_delivery": "Nothing proves that the context reached the model.",
+    "unproven_delivery": "For some scored cells or all, nothing proves that the context reached the model.",
     "zero_tokens": "Some cells report zero tokens. That is a broken meter, not a saving, so tokens "
     "and cost are not compared.",
 }
@@ -64,6 +66,22 @@ def p_value(p: float) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def bill(spent: Spent) -> str | None:
+    """Return what the wave spent in all, or None if nothing is known of that."""
+    if spent.input_tokens is None:
+        return None
+    tokens = spent.input_tokens + (spent.output_tokens or 0)
+    said = f"Spent in all: {spent.input_tokens:,} tokens in and {spent.output_tokens or 0:,} out"
+    if spent.cost is not None:
+        unpriced = ", ".join(spent.unpriced_readers)
+        said += f", at a cost of {money(spent.cost)}" + (unpriced and f" (without {unpriced})")
+    if spent.proof_tokens:
+        said += f". Gates and probes took {spent.proof_tokens / tokens:.0%} of the tokens"
+    if spent.uncounted_calls:
+        said += f". The server gave no count for {counted(spent.uncounted_calls, 'more call')}"
+    return f"{said}."
 
 
 def sentence(found: Comparison, decision: Decision) -> str:

@@ -31,7 +31,7 @@ def command(
 
     from ctxlab.bundles.tokens import ESTIMATE
     from ctxlab.experiment.file import load_experiment
-    from ctxlab.experiment.forecast import spending
+    from ctxlab.experiment.forecast import proof_spending, spending
     from ctxlab.experiment.freeze import freeze
     from ctxlab.reporting import forecast
     from ctxlab.reporting.layout import Paragraph
@@ -48,11 +48,12 @@ def command(
         if store.exists:
             with store.read() as db:
                 calibration = latest_calibration(db, spec, plan.design.repeats)
+        arms = [*spending(plan, spec, counter.count), proof_spending(plan, spec, counter.count)]
         console.print(
             Group(
                 "",
                 Paragraph(f"Reader {name} ({spec.use})", "bold underline"),
-                *forecast.spent(plan, spec, list(spending(plan, spec, counter.count))),
+                *forecast.spent(plan, spec, arms),
                 *forecast.detection(plan, spec, calibration, effect or _USUAL_EFFECTS),
             )
         )
