@@ -47,7 +47,11 @@ def test_cells_tokens_and_cost_with_no_server_and_no_store(experiment, plan, tmp
     text = plan(experiment(tasks=5, reader=reader, repeats=2))
     tokens = 20 * estimate(PROMPT) + 10 * estimate(NOTES)
     assert "5 tasks × 2 conditions × 1 reader × 2 repeats = 20 cells" in text
-    assert f"in all 20 {tokens} 2,000 {tokens / 1000:.4f} to {tokens / 1000 + 10:.4f}" in text
+    gates_in, gates_out = map(int, re.search(r"gates and probes – (\d+) (\d+)", text).groups())
+    tokens, out = tokens + gates_in, 2000 + gates_out
+    assert (
+        f"in all 20 {tokens} {out:,} {tokens / 1000:.4f} to {(tokens + 5 * out) / 1000:.4f}" in text
+    )
     assert "No gain, however large" in text and "repeats add nothing" in text
     assert not (tmp_path / "data").exists()
 

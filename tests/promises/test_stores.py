@@ -30,5 +30,9 @@ def test_every_wave_still_has_its_report(lab, then):
 
 def test_an_unfinished_wave_can_still_be_finished(lab, then, monkeypatch):
     monkeypatch.setenv("OLLAMA_HOST", lab.ollama.url)
-    assert ctxlab.rerun("unfinished")["status"] == "completed"
+    said = lab.ctxlab("rerun", "unfinished", expect=0).err
+    assert ctxlab.report("unfinished")["status"] == "completed"
+    versions = "SELECT count(DISTINCT grader_version) FROM cells JOIN waves USING (wave_id)"
+    mixed = lab.sql(f"{versions} WHERE name = 'unfinished'") == [(2,)]
+    assert ('The grader "contains" has changed' in said) == mixed
     assert len(lab.ollama.cells) == 2

@@ -112,6 +112,7 @@ NO = {"type": "text", "text": "no"}
         ),
         ("openai", choice("content_filter", content=None), "graded", "", "refusal"),
         ("openai", choice("stop", content=""), "graded", "", "stop"),
+        ("openai", choice("", content="no", function_call={"name": ""}), "graded", "no", "stop"),
         ("openai", choice("stop", content=[THOUGHT, NO]), "graded", "no", "stop"),
         ("openai", choice("stop", content="\ud83d"), "graded", "\ufffd", "stop"),
         ("openai", choice("length", content=None, reasoning="yes"), "cut_off", "", "length"),
@@ -179,14 +180,14 @@ def test_a_model_that_rejects_a_tiny_limit_still_passes(write, server, scheme):
 @pytest.mark.parametrize(
     ("status", "text", "fix", "requests"),
     [
-        (400, "`temperature` is deprecated for this model.", "temperature: null", 2),
-        (400, "prompt is too long: 9 tokens > 8 maximum", "Shorten the text", 2),
+        (400, "`temperature` is deprecated for this model.", "temperature: null", 3),
+        (400, "prompt is too long: 9 tokens > 8 maximum", "Shorten the text", 3),
         (403, "forbidden", "Check the key", 1),
         (404, "no such model", "Check the model's name", 1),
         (429, "insufficient_quota", "balance", 1),
         (429, "rate_limit_error: enforced_spend_limit_reached", "balance", 1),
         (429, "credit_balance_exhausted", "balance", 1),
-        (400, "You have reached your specified API usage limits.", "balance", 2),
+        (400, "You have reached your specified API usage limits.", "balance", 3),
         (307, "", "Check the server", 1),
         (522, "timed out", "Check the server", 2),
     ],
@@ -194,6 +195,7 @@ def test_a_model_that_rejects_a_tiny_limit_still_passes(write, server, scheme):
 def test_a_failure_names_its_fix_and_only_a_passing_one_is_retried(
     write, server, status, text, fix, requests
 ):
+    """A 400 is tried in three forms: the defaults, none of them, and with a higher limit."""
     failing(server, status, text, headers={"Location": f"{server.url}/messages"})
     with pytest.raises(RefusedError, match=fix):
         run_cells(write("anthropic"))

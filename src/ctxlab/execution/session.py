@@ -40,6 +40,7 @@ async def same_wave(store: Store, wanted: str | None) -> AsyncIterator[Run]:
             work, recall = resume_wave(db, wave_id), unfinished_calls(db, wave_id)
         with store.journal() as journal:
             async with _live(Run(work, journal, recall)) as run:
+                _note_changed_graders(run)
                 yield run
 
 
@@ -89,6 +90,15 @@ async def _live(run: Run) -> AsyncIterator[Run]:
         except JournalError as error:  # the store will show the wave as abandoned, with no cause
             say(f"{error} Make room on that disk.")
         await run.close()
+
+
+def _note_changed_graders(run: Run) -> None:
+    for name, version in run.plan.graders.items():
+        if run.graders[name].version != version:
+            say(
+                f'The grader "{name}" has changed since this wave began, and the scores that it '
+                "gave then stand. To grade every stored reply anew, use `ctxlab run --reuse`."
+            )
 
 
 def _ending(run: Run) -> tuple[str, str | None]:

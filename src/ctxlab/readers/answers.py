@@ -22,6 +22,9 @@ _BROKEN_OFF = re.compile(
     r"error|abort|insufficient_system_resource|malformed|failed|cancel|queued|in_progress"
     r"|incomplete|^other$"
 )
+_SERVER_TOOLS = {f"{tool}_call" for tool in ("code_interpreter", "image_generation", "mcp")} | {
+    f"{kind}_search_call" for kind in ("web", "file", "tool")
+}
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _STATUS_OF_TYPE = {"rate_limit_error": 429, "rate_limit_exceeded": 429, "overloaded_error": 529}
 
@@ -54,7 +57,7 @@ def read_answer(api: Api, answer: Json) -> Reply:
         finish,
         _name(answer.get("model")),
         **usage,
-        reasoning=storable("\n\n".join(filter(None, (parts.reasoning, inline)))),
+        reasoning=storable("\n\n".join(filter(None, (parts.reasoning.strip(), inline)))),
         provider=_name(answer.get("provider")),
         tool_calls=parts.tool_calls,
         cost=_cost(answer.get("usage")),
@@ -77,13 +80,14 @@ def _chat(answer: Json) -> _Parts | None:
         return _Parts(None, reason) if reason.strip() else None
     content = message.get("content")
     calls = [call.get("function") or call.get("custom") for call in _all(message.get("tool_calls"))]
+    calls = calls or [message.get("function_call")]  # which Snowflake sends empty in every reply
     thoughts = _text(message.get("reasoning_content")) or _text(message.get("reasoning"))
     return _Parts(
         None if content is None else _text(content),
         reason,
         thoughts or _joined(content, "thinking") or _summaries(message.get("reasoning_details")),
         _text(message.get("refusal")) or _joined(content, "refusal"),
-        tuple(map(_tool_call, _all(calls or [message.get("function_call")]))),
+        tuple(_tool_call(call) for call in _all(calls) if call.get("name")),
     )
 
 
@@ -100,6 +104,8 @@ def _responses(answer: Json) -> _Parts | None:
         if item.get("type") == "reasoning" or item.get("phase") == "commentary"
     ]
     calls = [item for item in items if _text(item.get("type")).endswith("_call")]
+    if _text(said):  # the server's own tools, such as a search, have run by then
+        calls = [call for call in calls if call["type"] not in _SERVER_TOOLS]
     why = _first([answer.get("incomplete_details")]).get("reason")
     return _Parts(
         _text(said) if final else None,

@@ -35,7 +35,7 @@ _WARNINGS: dict[WarningName, str] = {
     "any text there.",
     "positive_control": "The positive control, which is known to help, showed no clear gain, so "
     "this wave may be unable to show one. Check the reader and the grader.",
-    "unproven_delivery": "For some scored cells or all, nothing proves that the context reached the model.",
+    "unproven_delivery": "Nothing proves that the context reached the model in every scored cell.",
     "zero_tokens": "Some cells report zero tokens. That is a broken meter, not a saving, so tokens "
     "and cost are not compared.",
 }
