@@ -132,3 +132,32 @@ def test_a_named_file_that_is_no_log_is_refused_and_nothing_is_stored(
     assert str(path) in printed
     assert cause in printed
     assert not (tmp_path / "store").exists()
+
+
+def compressed(path):
+    packed = path.with_suffix(".jsonl.zst")
+    packed.write_bytes(log_file.zstd.compress(path.read_bytes()))
+    path.unlink()
+    return packed
+
+
+def test_a_compressed_log_reads_as_the_plain_one_and_outranks_an_earlier_copy(audit, sql, tmp_path):
+    log = CodexLog().compact().write("b.py")
+    earlier = log.save(tmp_path / "backup")
+    plain = log.compact().write("c.py").save(tmp_path / "old")
+    rows = "SELECT * EXCLUDE (log, audited_at) FROM audits ORDER BY stretch"
+    audit(plain)
+    expected = sql(rows)
+    packed = compressed(plain)
+    assert packed.stat().st_size < earlier.stat().st_size
+    status, printed = audit(packed.parent, earlier)
+    assert status == 0 and f"{earlier} is a copy of {packed}" in printed
+    assert sql(rows) == expected and len(expected) == 3
+
+
+@pytest.mark.parametrize("damage", [lambda data: data[:-9], lambda data: b"plain text"])
+def test_a_damaged_compressed_log_is_named_with_the_cause(audit, tmp_path, damage):
+    packed = compressed(CodexLog().compact().save(tmp_path / "old"))
+    packed.write_bytes(damage(packed.read_bytes()))
+    status, printed = audit(packed)
+    assert status == 2 and f"{packed} cannot be decompressed" in printed

@@ -27,7 +27,7 @@ def audit(paths: Sequence[Path], rules: Sequence[str]) -> Audit:
     counted: set[str] = set()
     read: dict[str, str] = {}
     # The longest first, so that an earlier copy of a log has nothing left to add.
-    for log in sorted(logs, key=lambda log: (-log.stat().st_size, log)):
+    for log in sorted(logs, key=lambda log: (-log_file.size(log), log)):
         before = len(counted)
         try:
             conversation = _read(log, found.rules, counted)
@@ -64,16 +64,13 @@ def record(found: Audit, store: Store) -> None:
 
 
 def _read(log: Path, rules: Sequence[str], counted: set[str]) -> Conversation:
-    try:
-        with log.open("rb") as file:
-            if not (parser := log_file.recognise(file)):
-                raise InputError(
-                    "is not a conversation log as Claude Code or Codex saves it "
-                    "(JSON Lines in UTF-8, not compressed)"
-                )
-            return cut(str(log), parser, log_file.events(file, parser), rules, counted)
-    except OSError as error:
-        raise InputError(f"cannot be read: {error.strerror}") from None
+    with log_file.opened(log) as file:
+        if not (parser := log_file.recognise(file)):
+            raise InputError(
+                "is not a conversation log as Claude Code or Codex saves it "
+                "(JSON Lines in UTF-8, not compressed, or as .jsonl.zst)"
+            )
+        return cut(str(log), parser, log_file.events(file, parser), rules, counted)
 
 
 def _rows(conversation: Conversation) -> Iterator[dict[str, Any]]:

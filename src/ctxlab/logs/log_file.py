@@ -3,15 +3,22 @@
 import json
 import os
 import stat
+import sys
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 from ctxlab.errors import InputError
 from ctxlab.logs.claude_code import ClaudeCode
 from ctxlab.logs.codex import Codex
 from ctxlab.logs.events import MISSHAPEN, Damaged, Entry, Event, Parser
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 MAX_LINE_BYTES = 32 << 20
 """Parsing a line takes several times its size in memory. A longer one counts as damaged."""
@@ -30,13 +37,36 @@ def find_logs(paths: Sequence[Path]) -> dict[Path, bool]:
         if stat.S_ISREG(mode):
             found[path.resolve()] = True
         elif stat.S_ISDIR(mode):
-            for file in filter(os.path.isfile, path.rglob("*.jsonl")):
+            for file in filter(
+                os.path.isfile, [*path.rglob("*.jsonl"), *path.rglob("*.jsonl.zst")]
+            ):
                 found.setdefault(file.resolve(), False)
         else:
             raise InputError(
                 f"{path} is a pipe or a device. Save the log as a file, and name that."
             )
     return found
+
+
+@contextmanager
+def opened(log: Path) -> Iterator[BinaryIO]:
+    """Open a log, which Codex compresses once it is old. Raises InputError."""
+    try:
+        with zstd.open(log) if log.suffix == ".zst" else log.open("rb") as file:
+            yield cast(BinaryIO, file)
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}") from None
+    except (zstd.ZstdError, EOFError) as error:
+        raise InputError(f"cannot be decompressed as Zstandard ({error})") from None
+
+
+def size(log: Path) -> int:
+    """Return the bytes in a log once it is decompressed, or 0 if it cannot be read."""
+    try:
+        with opened(log) as file:
+            return file.seek(0, os.SEEK_END)
+    except InputError:
+        return 0
 
 
 def recognise(file: BinaryIO) -> Parser | None:
