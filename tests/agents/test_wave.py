@@ -5,6 +5,8 @@ import json
 import pytest
 from scripted import real_agent
 
+from ctxlab.readers.spec import spec_type
+
 RULE = "In this repository, double means x + x."
 FIX = "sed -i 's/return x/return x + x/' app.py"
 
@@ -47,6 +49,28 @@ def test_a_real_agent_runs_a_wave_through_the_tap_and_the_lock(lab, model, bug):
     lab.run()
     scores = lab.sql("SELECT condition, score, proof FROM cells ORDER BY 1")
     assert scores == [("always_on", 1, "wire"), ("none", 0, "wire")]
+
+
+@pytest.mark.parametrize("name", ["scripted", "gpt-5.2"])
+def test_opencode_works_over_responses(bench, model, bug, name):
+    model.script = needs_the_rule
+    keys = {"url": model.url, "api": "responses", "program": real_agent("opencode")}
+    outcome = bench({"use": f"opencode:{name}", **keys}).attempt(bug, RULE)
+    assert {request.protocol for request, _ in model.seen} == {"responses"}
+    assert outcome.reply == "Done." and "+    return x + x" in outcome.facts["patch"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "api"),
+    [
+        ({}, "responses"),
+        ({"url": "https://api.openai.com/v1"}, "responses"),
+        ({"url": "http://127.0.0.1:1/v1"}, "chat"),
+        ({"api": "chat"}, "chat"),
+    ],
+)
+def test_opencode_takes_responses_for_openais_own_address(tmp_path, keys, api):
+    assert spec_type("opencode:m")(use="opencode:m", **keys).frozen(tmp_path, 0, 0).api == api
 
 
 @pytest.mark.parametrize("agent", ["claude-code", "codex"])

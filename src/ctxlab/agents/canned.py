@@ -48,12 +48,22 @@ def _responses(
     items: list[Event] = [{"type": "message", "role": "assistant", "content": content}] * bool(text)
     items += [{"type": "function_call", "call_id": key, **c._asdict()} for key, c in calls.items()]
     usage = {"input_tokens": read, "output_tokens": written, "total_tokens": read + written}
-    whole = head | {"object": "response", "status": "completed", "output": items, "usage": usage}
-    return whole, [
-        {"type": "response.created", "response": head},
-        *({"type": "response.output_item.done", "item": item} for item in items),
-        {"type": "response.completed", "response": whole},
+    items = [
+        item | {"id": f"{head['id']}_{at}", "status": "completed"} for at, item in enumerate(items)
     ]
+    head = head | {"object": "response", "created_at": 0}
+    whole = head | {"status": "completed", "output": items, "usage": usage}
+    events: list[Event] = [{"type": "response.created", "response": head}]
+    for index, item in enumerate(items):
+        place, said = {"output_index": index}, item["type"] == "message"
+        empty: Event = item | {"content": []} if said else item | {"arguments": ""}
+        delta = {"item_id": item["id"], "content_index": 0, "delta": text}
+        events += [
+            {"type": "response.output_item.added", "item": empty} | place,
+            *[{"type": "response.output_text.delta"} | delta | place] * said,
+            {"type": "response.output_item.done", "item": item} | place,
+        ]
+    return whole, [*events, {"type": "response.completed", "response": whole}]
 
 
 def _messages(

@@ -1,8 +1,9 @@
-"""`opencode:MODEL`: OpenCode 1 or 2, over Chat Completions, with ctxlab's adapter loaded."""
+"""`opencode:MODEL`: OpenCode 1 or 2, with ctxlab's adapter loaded."""
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, Self
+from urllib.parse import urlsplit
 
 from ctxlab.agents import adapter
 from ctxlab.agents.sandbox import HOME, TAP_URL
@@ -10,15 +11,24 @@ from ctxlab.agents.spec import DUMMY_KEY, AgentSpec, Launch
 from ctxlab.delivery.envelope import CLOSE
 
 _OFF = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS", "SHARE")
+_PACKAGES = {"chat": "@ai-sdk/openai-compatible", "responses": "@ai-sdk/openai"}
 
 
 class Spec(AgentSpec):
     PROGRAM, PACKAGE = "opencode", "opencode-ai"
 
+    api: Literal["chat", "responses"] | None = None
+    """By default `responses` at OpenAI, whose newer models need it, and `chat` elsewhere."""
+
+    def frozen(self, folder: Path, seed: int, prompt_tokens: int) -> Self:
+        host = urlsplit(self.url or self.VENDOR[0]).hostname or ""
+        api = self.api or ("responses" if host.endswith("api.openai.com") else "chat")
+        return super().frozen(folder, seed, prompt_tokens).model_copy(update={"api": api})
+
     def launch(self, system: str, version: str) -> Launch:
         model = self.model or "model"
         tap = {"baseURL": f"{TAP_URL}/v1", "apiKey": DUMMY_KEY}
-        provider = {"npm": "@ai-sdk/openai-compatible", "options": tap, "models": {model: {}}}
+        provider = {"npm": _PACKAGES[self.api or "chat"], "options": tap, "models": {model: {}}}
         config: dict[str, Any] = {
             "provider": {"tap": provider},
             "permission": {
