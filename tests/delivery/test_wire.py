@@ -185,3 +185,25 @@ def test_no_edge_of_a_healthy_text_fails_a_receipt(placement):
     provider, choose = Provider(), random.Random(0).choice
     for _ in range(200):
         assert not provider.failures(asking(choose(texts), choose(texts), placement))
+
+
+def chatting(question, placement="system"):
+    earlier = Message("system", "Be brief."), Message("user", "Hello?"), Message("assistant", "Hi.")
+    return frame(Block(Bundle.of(LONG)), "", question, placement, earlier)
+
+
+@pytest.mark.parametrize("name", ["system dropped", "cut to a length", "text filtered out", "turn"])
+def test_a_break_is_caught_in_a_task_of_several_messages(name):
+    provider = Provider()
+    provider.path = BREAKS.get(name, lambda messages: [messages[0], *messages[3:]])
+    assert provider.failures(chatting("Which port?"))
+
+
+@pytest.mark.parametrize("placement", ["system", "user"])
+def test_a_task_of_several_messages_costs_one_probe(placement):
+    provider = Provider()
+    assert not provider.failures(chatting("First?", placement))
+    provider.probes = 0
+    for question in ["Second?", "Third?"] * 2:
+        assert not provider.failures(chatting(question, placement))
+    assert provider.probes == 2

@@ -205,3 +205,5 @@ def test_chat_messages_are_refused_where_they_cannot_be_sent(tasks):
         tasks(rows, experiment={"conditions": {"c": {"turns": "turns"}}})
     with pytest.raises(InputError, match=r"line 1: .* do not end with the user's"):
         tasks([{"input": CHAT, "ideal": "a"}])
+    with pytest.raises(InputError, match='message 1 of the prompt has the role "tool"'):
+        tasks([{"input": [{"role": "tool", "content": "4"}, CHAT[1]], "ideal": "a"}])

@@ -31,11 +31,13 @@ def read_chat(items: list[Any]) -> tuple[tuple[Message, ...], str]:
 
 def _message(item: Any, number: int) -> Message:
     fields = item if isinstance(item, dict) else {}
-    role, content = _ROLES.get(str(fields.get("role")).lower()), fields.get("content")
+    named = str(fields.get("role") or "").strip()
+    role, content = _ROLES.get(named.lower()), fields.get("content")
     if not role or fields.get("tool_calls"):
+        fault = "holds tool calls" if role else f'has the role "{named[:30]}"'
         raise InputError(
-            f"message {number} of the prompt is not a plain system, user or assistant message, "
-            "and no other can be sent. Remove it, or the row."
+            f"message {number} of the prompt {fault}, and only plain system, user and assistant "
+            "messages can be sent. Correct it, or remove the row."
         )
     if isinstance(content, list):
         parts = [part.get("text") if isinstance(part, dict) else part for part in content]
