@@ -1,16 +1,19 @@
-"""Running a flow in this process, on the right Prefect server and without Prefect's chatter."""
+"""Runs a flow in this process, on the user's Prefect server or the local one."""
 
 import asyncio
 import importlib
-import logging
-import queue
 import threading
-from collections.abc import Coroutine, Iterator
+import warnings
+from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
-from ctxlab.errors import CtxlabError, RefusedError
+import httpx
+from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt
+
+from ctxlab.errors import CtxlabError, InputError, RefusedError
 from ctxlab.execution.handover import HANDOVER, Handover
 from ctxlab.execution.run import Run
 from ctxlab.experiment.plan import Plan
@@ -21,17 +24,26 @@ STARTS = 6
 
 
 def run_flow(path: str, given: Handover, plan: Plan, **parameters: object) -> Run:
-    """`path` is `module.flow`. The store holds the result, so losing Prefect loses nothing."""
+    """Run the flow `module.name`. The store holds the result, so losing Prefect loses nothing."""
     module, name = path.split(".")
     with daemon.in_use(), ThreadPoolExecutor(1) as pool:
         warming = threading.Thread(target=_warm_up, args=[plan], daemon=True)
         warming.start()
-        starting = pool.submit(prefect_server.ensure)
-        flow = getattr(importlib.import_module(f"ctxlab.flows.{module}"), name)
-        server = starting.result()
+        starting = pool.submit(prefect_server.ensure, *configured_urls())
+        with warnings.catch_warnings(action="ignore"):
+            from ctxlab.flows.connection import connected
+
+            flow = getattr(importlib.import_module(f"ctxlab.flows.{module}"), name)
+        api_url = starting.result().api_url
         warming.join()
+
+        async def call() -> None:
+            HANDOVER.set(given)
+            with connected(api_url):
+                await _call(partial(flow, **parameters), given)
+
         try:
-            _complete(_call(flow, server, given, parameters))
+            _complete(call())
         except CtxlabError:
             raise
         except (Exception, asyncio.CancelledError) as error:
@@ -45,56 +57,40 @@ def run_flow(path: str, given: Handover, plan: Plan, **parameters: object) -> Ru
     return given.run
 
 
-async def _call(
-    flow: Any, server: prefect_server.PrefectServer, given: Handover, parameters: dict[str, object]
-) -> None:
-    from prefect import settings
+def configured_urls() -> tuple[str | None, str | None]:
+    """The API and UI addresses in the user's Prefect settings."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            warnings.filterwarnings("error", "Failed to load profiles")
+            from prefect.settings import Settings
 
-    ours: dict[Any, object] = {
-        settings.PREFECT_API_URL: server.api_url,
-        settings.PREFECT_LOGGING_TO_API_ENABLED: False,
-        settings.PREFECT_CLIENT_MAX_RETRIES: 2,
-    }
-    HANDOVER.set(given)
-    with settings.temporary_settings(ours), _quiet():
-        try:
-            state = await _started(flow, given, parameters)
-            if state.name not in ("Completed", "Refused", "Incomplete"):
-                await state.result()
-        except Exception as error:
-            if _is_prefects(error):
-                _drop_events()
-            raise
+            found = Settings()
+    except (ValueError, OSError, UserWarning) as error:
+        raise InputError(f"Prefect cannot read its settings: {error}") from error
+    return found.api.url, found.ui_url
 
 
-async def _started(flow: Any, given: Handover, parameters: dict[str, object]) -> Any:
-    """A server that is still recording an earlier wave may say 503 for longer than its client,
-    whose retries are kept few for the sake of a dead server, will wait."""
-    from httpx import HTTPStatusError
+async def _call(flow: Callable[..., Any], given: Handover) -> None:
+    """Run the flow. A server still recording an earlier wave may say 503 to the first tries."""
 
-    for _ in range(STARTS - 1):
-        try:
-            return await flow(**parameters, return_state=True)
-        except HTTPStatusError as error:
-            if given.run or error.response.status_code != 503:
-                raise
-            say("The Prefect server is busy. Trying again.")
-    return await flow(**parameters, return_state=True)
+    def busy(error: BaseException) -> bool:
+        refused = isinstance(error, httpx.HTTPStatusError) and error.response.status_code == 503
+        return refused and not given.run
 
-
-def _drop_events() -> None:
-    """At exit Prefect would try a dead server for seven seconds with each event that it holds."""
-    from prefect.events.worker import EventsWorker
-
-    logging.getLogger("prefect.events.clients").disabled = True  # for the one that is in hand
-    with suppress(queue.Empty, AttributeError):  # it offers no public way
-        held = EventsWorker.instance()._queue
-        while held.get_nowait():
-            held.task_done()
+    async for attempt in AsyncRetrying(
+        retry=retry_if_exception(busy),
+        stop=stop_after_attempt(STARTS),
+        before_sleep=lambda _: say("The Prefect server is busy. Trying again."),
+        reraise=True,
+    ):
+        with attempt:
+            state = await flow(return_state=True)
+    if state.name not in ("Completed", "Refused", "Incomplete"):
+        await state.result()
 
 
 def _complete(work: Coroutine[Any, Any, None]) -> None:
-    """A notebook already runs an event loop in this thread."""
+    """Run a coroutine, in another thread if this one has an event loop, as a notebook does."""
     try:
         asyncio.get_running_loop()
     except RuntimeError:
@@ -112,21 +108,4 @@ def _warm_up(plan: Plan) -> None:
 
 
 def _is_prefects(error: BaseException) -> bool:
-    import httpx
-
     return isinstance(error, httpx.HTTPError) or "Failed to reach API" in str(error)
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    names = ("prefect", "prefect.flow_runs", "prefect.task_runs", "prefect._internal")
-    before = {logger: logger.level for logger in map(logging.getLogger, names)}
-    for logger in before:
-        logger.setLevel(logging.CRITICAL)
-    # It ignores its level, and prints in full each event that it could not send, even at exit.
-    logging.getLogger("prefect._internal.concurrency").disabled = True
-    try:
-        yield
-    finally:
-        for logger, level in before.items():
-            logger.setLevel(level)

@@ -1,6 +1,7 @@
 """Whatever stops a wave, nothing recorded is lost or counted twice, and `rerun` finishes it."""
 
 import json
+import os
 import resource
 import signal
 import subprocess
@@ -106,14 +107,26 @@ def test_a_wave_outlives_its_prefect_server(lab, midway, monkeypatch):
     monkeypatch.setenv("CTXLAB_HOME", str(lab.folder / "home"))
     try:
         process, release = midway()
-        daemon.recorded("prefect").process.end()
+        server = daemon.recorded("prefect")
+        os.kill(server.process.pid, signal.SIGKILL)
         release()
-        out, err = process.communicate(timeout=240)  # not the ten minutes of Prefect's retries
+        out, err = process.communicate(timeout=45)  # Prefect's retries alone come to a minute
     finally:
         daemon.stop_all()
     assert process.returncode == 0 and "helped" in out and "Traceback" not in err, err
     assert "Prefect did not record" in err and "EventsWorker" not in err
     assert lab.statuses() == {"graded": CELLS} and len(lab.ollama.cells) == CELLS
+
+
+def test_prefects_warnings_do_not_reach_the_user(lab, monkeypatch):
+    lab.write("profiles.toml", 'active = "a"\n[profiles.a]\nPREFECT_NO_SUCH_SETTING = "1"')
+    monkeypatch.setenv("PREFECT_PROFILES_PATH", str(lab.folder / "profiles.toml"))
+    monkeypatch.setenv("PREFECT_SERVER_DATABASE_PASSWORD", "unused")
+    monkeypatch.setenv("PREFECT_SERVER_DATABASE_CONNECTION_URL", "sqlite+aiosqlite:///unused.db")
+    lab.experiment(1)
+    process = lab.start("run", "experiment.yaml")
+    _, err = process.communicate()
+    assert process.returncode == 0 and "Warning" not in err and "PREFECT_" not in err, err
 
 
 @pytest.mark.parametrize("step", ["create_flow_run", "set_flow_run_name"])

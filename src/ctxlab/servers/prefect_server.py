@@ -6,10 +6,11 @@ import re
 import sys
 from dataclasses import dataclass
 
+import httpx
+
 from ctxlab.errors import RefusedError
 from ctxlab.progress import say
 from ctxlab.servers import daemon
-from ctxlab.servers.prefect_settings import Setting, setting
 from ctxlab.servers.probe import LOOPBACK
 
 NAME = "prefect"
@@ -49,10 +50,17 @@ class PrefectServer:
     own: bool
 
 
-def ensure() -> PrefectServer:
-    configured = setting("api.url")
-    if configured and not _is_ours(configured.value.rstrip("/")):
-        return _users_server(configured)
+def ensure(api_url: str | None = None, ui_url: str | None = None) -> PrefectServer:
+    """The server at these addresses if it answers; without them, the local one."""
+    if api_url and not _is_ours(api_url := api_url.rstrip("/")):
+        if cause := problem(api_url):
+            raise RefusedError(
+                f"The Prefect server at {_without_password(api_url)} does not answer ({cause}). "
+                "Start it with `prefect server start`, or correct PREFECT_API_URL in the "
+                "environment or wherever `prefect config view` says that it is set, or remove it "
+                "there and ctxlab will start a local server."
+            )
+        return PrefectServer(api_url, (ui_url or api_url).rstrip("/"), own=False)
     url = daemon.ensure(NAME, _launch, USUAL_PORT)
     _handed_out.add(f"{url}/api")
     return PrefectServer(f"{url}/api", f"{url}/v2", own=True)  # other links open the old UI
@@ -65,43 +73,23 @@ def _is_ours(api_url: str) -> bool:
     return running or api_url in _handed_out
 
 
-def _users_server(configured: Setting) -> PrefectServer:
-    api_url = configured.value.rstrip("/")
-    if problem := _problem(api_url):
-        shown = re.sub(r"//[^/]*@", "//", api_url)
-        raise RefusedError(
-            f"The Prefect server at {shown} does not answer ({problem}). Start it with "
-            f"`prefect server start`, or correct PREFECT_API_URL in {configured.origin}, or "
-            "remove it there and ctxlab will start a local server."
-        )
-    ui_url = setting("ui_url")
-    return PrefectServer(api_url, ui_url.value.rstrip("/") if ui_url else _ui(api_url), own=False)
+def problem(api_url: str) -> str | None:
+    """Why the server fails its health check, or None.
 
-
-def _problem(api_url: str) -> str | None:
-    import ssl
-    from http.client import HTTPException
-    from urllib.error import HTTPError, URLError
-    from urllib.request import urlopen
-
-    if not api_url.startswith(("http://", "https://")):
-        return "the address must begin with http:// or https://"
+    Credentials and certificates are left to Prefect's client, so this sends and checks none.
+    """
     try:
-        with urlopen(re.sub(r"//[^/]*@", "//", api_url) + "/health", timeout=10) as reply:
-            page = reply.headers.get_content_type() == "text/html" and reply.url.startswith(api_url)
-            return "that is a web page; the address usually ends in /api" if page else None
-    except HTTPError as error:  # credentials are for Prefect's client to present
-        return None if error.code in (401, 403) else f"HTTP {error.code}"
-    except URLError as error:  # and so are its settings for certificates
-        return None if isinstance(error.reason, ssl.SSLCertVerificationError) else str(error.reason)
-    except (OSError, HTTPException, ValueError) as error:
+        reply = httpx.get(f"{_without_password(api_url)}/health", timeout=10, verify=False)
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
         return str(error)
+    if reply.is_success and reply.headers.get("content-type", "").startswith("text/html"):
+        return "that is a web page; the address usually ends in /api"
+    failed = reply.is_error and reply.status_code not in (401, 403)
+    return f"HTTP {reply.status_code}" if failed else None
 
 
-def _ui(api_url: str) -> str:
-    if cloud := re.fullmatch(r"https://api\.(.+)/api/accounts/(.+)/workspaces/(.+)", api_url):
-        return "https://app.{}/account/{}/workspace/{}".format(*cloud.groups())
-    return api_url.removesuffix("/api")
+def _without_password(url: str) -> str:
+    return re.sub(r"//[^/]*@", "//", url)
 
 
 def _launch(port: int) -> daemon.Launch:

@@ -8,6 +8,7 @@ def command(wave: WaveId = None, data: Data = None) -> None:
     import sys
     import webbrowser
 
+    from ctxlab.flows.runner import configured_urls
     from ctxlab.servers.prefect_server import ensure
     from ctxlab.store.store import Store
     from ctxlab.store.waves import find_wave
@@ -15,7 +16,8 @@ def command(wave: WaveId = None, data: Data = None) -> None:
     with Store(data).read() as db:
         query = "SELECT flow_run_id FROM waves WHERE wave_id = ?"
         [(flow_run_id,)] = db.execute(query, [find_wave(db, wave).id]).fetchall()
-    url = ensure().ui_url + (f"/runs/flow-run/{flow_run_id}" if flow_run_id else "/runs")
+    page = f"/runs/flow-run/{flow_run_id}" if flow_run_id else "/runs"
+    url = ensure(*configured_urls()).ui_url + page
     print(url, flush=True)
     if sys.stdout.isatty():
         webbrowser.open(url)
