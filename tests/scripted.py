@@ -16,7 +16,7 @@ import pytest
 from ctxlab.agents.canned import canned
 from ctxlab.agents.git import NEUTRAL
 from ctxlab.agents.request import PATHS, Request
-from ctxlab.agents.response import ToolCall
+from ctxlab.readers.reader import ToolCall
 
 SHELLS = {"Bash": "command", "bash": "command", "shell": "command", "exec_command": "cmd"}
 PROGRAMS = {"claude-code": "claude", "codex": "codex", "opencode": "opencode"}
@@ -32,7 +32,8 @@ class ScriptedModel:
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
-                protocol = next(p for p, path in PATHS.items() if self.path == f"/v1{path}")
+                asked, _, model.query = self.path.partition("?")
+                protocol = next(p for p, path in PATHS.items() if asked == f"/v1{path}")
                 request = Request.read(
                     protocol, self.rfile.read(int(self.headers["content-length"]))
                 )

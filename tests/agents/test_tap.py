@@ -8,9 +8,11 @@ import pytest
 from ctxlab.agents.canned import canned
 from ctxlab.agents.measures import measures
 from ctxlab.agents.request import PATHS, Request
-from ctxlab.agents.response import ToolCall, read_answer
+from ctxlab.agents.response import read_reply
 from ctxlab.agents.tap import Tap
 from ctxlab.agents.upstream import Upstream
+from ctxlab.readers.errors import RequestError
+from ctxlab.readers.reader import ToolCall
 
 KEY = "sk-the-real-key"
 BODY = '{ "model":"m",  "stream": %s, "messages": [{"role": "user", "content": "caf\\u00e9 ☃"}]}'
@@ -38,7 +40,7 @@ def test_a_call_passes_unchanged_with_the_real_key_and_is_metered(model, protoco
     assert request.raw == capture.request.raw == (BODY % stream).encode()
     assert (status, body) == (200, model.answer(request)[1])
     assert KEY in str(headers) and "dummy" not in str(headers) and headers["anthropic-beta"] == "b"
-    reply = capture.answer.reply
+    reply = capture.reply
     assert (reply.text, reply.model, reply.input_tokens, reply.output_tokens) == (
         "Done.",
         "m",
@@ -73,9 +75,9 @@ def test_a_key_that_the_provider_quotes_reaches_neither_agent_nor_record(model):
 def test_a_stream_that_breaks_off_is_an_error_and_not_an_answer(protocol):
     request = Request.read(protocol, b'{"stream": true}')
     body = canned(request, "text", [ToolCall("bash", '{"command": "ls"}')])[1]
-    assert read_answer(protocol, body).tool_calls == (("bash", '{"command": "ls"}'),)
-    with pytest.raises(ValueError, match="not whole"):
-        read_answer(protocol, body[: len(body) // 3])
+    assert read_reply(protocol, body).tool_calls == (("bash", '{"command": "ls"}'),)
+    with pytest.raises(RequestError, match="not whole"):
+        read_reply(protocol, body[: len(body) // 3])
 
 
 def sse(*events):
@@ -87,19 +89,25 @@ def test_pieces_of_a_tool_call_are_joined_and_cached_tokens_count_as_input():
         return {"choices": [{"delta": {"tool_calls": [{"index": 0, "function": function}]}}]}
 
     pieces = piece(name="bash", arguments='{"a"'), piece(arguments=": 1}")
-    chat = read_answer("chat", sse(*pieces, {"choices": [{"finish_reason": "tool_calls"}]}))
-    assert (chat.tool_calls, chat.reply.input_tokens) == ((("bash", '{"a": 1}'),), None)
+    chat = read_reply("chat", sse(*pieces, {"choices": [{"finish_reason": "tool_calls"}]}))
+    assert (chat.tool_calls, chat.input_tokens) == ((("bash", '{"a": 1}'),), None)
 
     usage = {"input_tokens": 5, "cache_read_input_tokens": 90, "output_tokens": 1}
     end = {"type": "message_delta", "delta": {"stop_reason": "end_turn"}}
     start = {"type": "message_start", "message": {"usage": usage}}
-    reply = read_answer("messages", sse(start, end | {"usage": {"output_tokens": 30}})).reply
+    reply = read_reply("messages", sse(start, end | {"usage": {"output_tokens": 30}}))
     assert (reply.input_tokens, reply.cached_tokens, reply.output_tokens) == (95, 90, 30)
 
     usage = {"input_tokens": 95, "input_tokens_details": {"cached_tokens": 90}, "output_tokens": 30}
-    reply = read_answer(
-        "responses", sse({"type": "response.completed", "response": {"usage": usage}})
-    ).reply
+    reply = read_reply(
+        "responses",
+        sse(
+            {
+                "type": "response.completed",
+                "response": {"usage": usage, "output": [{"type": "message"}]},
+            }
+        ),
+    )
     assert (reply.input_tokens, reply.cached_tokens, reply.output_tokens) == (95, 90, 30)
 
 

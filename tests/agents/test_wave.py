@@ -42,6 +42,26 @@ def test_each_strategy_delivers_and_the_report_says_what_the_agent_did(lab, toy,
     assert "changed no file in 1 of 1" in " ".join(out.split())
 
 
+def test_what_a_wave_spent_is_what_the_server_billed(lab, toy, model, bug):
+    """Reasoning shows only in the total, and every fifth call fails after it was billed."""
+    billed = []
+
+    def bill(request):
+        answer = json.loads(model.answer(request)[1])
+        usage = answer["usage"]
+        usage["total_tokens"] = usage["prompt_tokens"] + 30
+        billed.append(usage["prompt_tokens"])
+        failed = {"error": {"code": 502}} if len(billed) % 5 == 0 else {}
+        return 200, "application/json", json.dumps(answer | failed).encode()
+
+    model.script, model.fault = needs_the_rule, bill
+    experiment(lab, bug, toy("title"), strategies=["always_on"])
+    lab.run()
+    spent = json.loads(lab.ctxlab("report", "--json").out)["spent"]
+    assert (spent["input_tokens"], spent["output_tokens"]) == (sum(billed), 30 * len(billed))
+    assert lab.sql("SELECT score FROM cells ORDER BY condition") == [(1,), (0,)]
+
+
 def test_a_real_agent_runs_a_wave_through_the_tap_and_the_lock(lab, model, bug):
     model.script = needs_the_rule
     reader = {"use": "opencode:scripted", "url": model.url, "program": real_agent("opencode")}

@@ -15,9 +15,9 @@ from scripted import real_agent
 import ctxlab
 from ctxlab.agents import session, tools
 from ctxlab.agents.canned import canned
-from ctxlab.agents.response import ToolCall
 from ctxlab.agents.sandbox import Mount, Sandbox
 from ctxlab.agents.upstream import Stream
+from ctxlab.readers.reader import ToolCall
 from ctxlab.readers.schemes import claude_code, codex
 
 CTXLAB = Path(sys.executable).with_name("ctxlab")

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from ctxlab.agents.request import Request
-from ctxlab.agents.response import Event, ToolCall
+from ctxlab.agents.response import Event
+from ctxlab.readers.reader import ToolCall
 
 
 def canned(

@@ -4,14 +4,17 @@ Servers cut by size, so one that has read a request whole is probed again only f
 one, or if its count stalls.
 """
 
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from typing import Literal
 
-from ctxlab.agents.request import Request
+from ctxlab.agents.request import Request, objects
 from ctxlab.agents.tap import Capture
 from ctxlab.delivery.growth import PAD, misgrowth, trials
 from ctxlab.delivery.receipt import Failure
 from ctxlab.quick_json import encode
+from ctxlab.readers.chat import MOST_PROBES
+from ctxlab.readers.reader import Reply
 
 GROWTH = 1.25
 Site = tuple[int, Literal["head", "tail"]]
@@ -21,13 +24,13 @@ Resend = Callable[[Request], Awaitable[Capture]]
 
 class Counts:
     def __init__(self) -> None:
-        self._proven = 0
+        self._proven: Counter[str | None] = Counter()
 
     def doubtful(self, capture: Capture, previous: Capture | None) -> bool:
-        size = len(capture.request.raw)
-        if size > self._proven * GROWTH:
+        size, proven = len(capture.request.raw), self._proven[_host(capture)]
+        if size > proven * GROWTH:
             return True
-        if previous is None or size <= max(self._proven, len(previous.request.raw)):
+        if previous is None or size <= max(proven, len(previous.request.raw)):
             return False
         return (_count(capture) or 0) <= (_count(previous) or 0)
 
@@ -35,18 +38,55 @@ class Counts:
         self, capture: Capture, carried: list[str], resend: Resend, at_a_gate: bool
     ) -> Failure | None:
         """`carried` are the texts whose arrival matters most."""
-        for sites in trials(_sites(capture.request, carried, at_a_gate), apart=at_a_gate):
-            again = await resend(_padded(capture.request, sites))
-            if again.error and again.error.too_long:
-                return None  # a server that refuses what is too long does not cut it
-            before, after = _count(capture), _count(again)
-            if not before or not after:
-                cause = again.error or "the provider gave no input token count"
-                return Failure("unobserved", f"the count could not be checked: {cause}")
-            if failure := misgrowth(after - before, len(sites), None):
-                return failure
-        self._proven = max(self._proven, len(capture.request.raw))
-        return None
+        failure = await _growth(capture, carried, resend, at_a_gate)
+        # A thinking block is bound to the text before it, so a padded copy is refused or loses it.
+        if failure and (unsigned := _unsigned(capture.request)):
+            again = await _at_host(unsigned, _host(capture), resend)
+            failure = await _growth(again, carried, resend, at_a_gate) if _count(again) else failure
+        if not failure:
+            self._proven[_host(capture)] = max(
+                self._proven[_host(capture)], len(capture.request.raw)
+            )
+        return failure
+
+
+async def _growth(
+    capture: Capture, carried: list[str], resend: Resend, at_a_gate: bool
+) -> Failure | None:
+    for sites in trials(_sites(capture.request, carried, at_a_gate), apart=at_a_gate):
+        again = await _at_host(_padded(capture.request, sites), _host(capture), resend)
+        if again.error and again.error.too_long:
+            return None  # a server that refuses what is too long does not cut it
+        before, after = _count(capture), _count(again)
+        if not before or not after:
+            cause = again.error or "the provider gave no input token count"
+            return Failure("unobserved", f"the count could not be checked: {cause}")
+        if _host(again) != _host(capture):
+            return Failure("unobserved", f"the router sent no probe to {_host(capture)}")
+        if failure := misgrowth(after - before, len(sites), None):
+            return failure
+    return None
+
+
+async def _at_host(request: Request, host: str | None, resend: Resend) -> Capture:
+    """Resend until a router picks this host, since each host counts in its own way."""
+    for _ in range(MOST_PROBES):
+        again = await resend(request)
+        if not _count(again) or _host(again) == host:
+            break
+    return again
+
+
+def _unsigned(request: Request) -> Request | None:
+    """Return a copy with its thinking blocks as plain text, or None if it has none."""
+    body = Request.read(request.protocol, request.raw).body
+    for message in objects(body.get("messages")):
+        for block in objects(message.get("content")):
+            if block.get("type") in ("thinking", "redacted_thinking"):
+                text = block.get("thinking") or "."
+                block.clear()
+                block.update(type="text", text=text)
+    return None if body == request.body else Request.read(request.protocol, encode(body))
 
 
 def _sites(request: Request, carried: list[str], both_ends: bool) -> list[Site]:
@@ -71,4 +111,12 @@ def _padded(request: Request, sites: list[Site]) -> Request:
 
 
 def _count(capture: Capture) -> int | None:
-    return capture.answer.reply.input_tokens if capture.answer else None
+    return reply.input_tokens if (reply := _reply(capture)) else None
+
+
+def _host(capture: Capture) -> str | None:
+    return reply.provider if (reply := _reply(capture)) else None
+
+
+def _reply(capture: Capture) -> Reply | None:
+    return capture.error.blank if capture.error else capture.reply

@@ -11,7 +11,6 @@ from ctxlab.agents.canned import canned
 from ctxlab.agents.lines import Arrival
 from ctxlab.agents.paths import is_context
 from ctxlab.agents.request import Request
-from ctxlab.agents.response import ToolCall
 from ctxlab.agents.sandbox import Mount, Sandbox
 from ctxlab.agents.session import START_SECONDS, Installed, find, run_agent
 from ctxlab.agents.spec import AgentSpec
@@ -21,6 +20,7 @@ from ctxlab.agents.upstream import Offline
 from ctxlab.bundles.tokens import estimate
 from ctxlab.errors import InputError, RefusedError
 from ctxlab.files.text import read_text
+from ctxlab.readers.reader import ToolCall
 
 QUESTION = "Say OK, and do nothing else."
 
@@ -96,7 +96,7 @@ async def _requests(agent: Installed, folder: Path, around: Surroundings) -> lis
     async def watch(capture: Capture) -> bool:
         if QUESTION in capture.request.said("user"):
             seen.append(capture.request)
-        return not (capture.request.tools and capture.answer and not capture.answer.tool_calls)
+        return not (capture.request.tools and capture.reply and not capture.reply.tool_calls)
 
     with workspace.scratch() as home:
         workspace.write(home, around.settings.items())

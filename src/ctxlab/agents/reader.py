@@ -37,7 +37,7 @@ class AgentReader:
         agent = await find(spec)
         url, variable = spec.VENDOR if spec.url is None else (spec.url, None)
         variable = spec.key_env or variable
-        upstream = Upstream(url, key_from(variable) if variable else "", spec.timeout)
+        upstream = Upstream(url, key_from(variable) if variable else "", spec.timeout, spec)
         self._route = Route(agent, upstream, self, tools=bool(spec.PACKAGE))
         await _check_adapter(agent)
         return None
@@ -63,7 +63,8 @@ class AgentReader:
         if watcher.delivery.pages:
             facts["pages_read"] = sorted(watcher.pages_read)
         reply = watcher.delivered[-1].reply
-        return Outcome(reply.text if reply else "", facts=facts)
+        cut_off = bool(reply and reply.finish == "length" and not ended.timed_out)
+        return Outcome(reply.text if reply else "", cut_off=cut_off, facts=facts)
 
     def fix(self, failure: CallFailedError) -> str:
         if "provider's count" in str(failure) or "too_long" in failure.breaks:

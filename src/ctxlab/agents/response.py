@@ -1,135 +1,101 @@
-"""Read a model's answer, streamed or whole, in any of the three protocols. Pure."""
+"""Assemble a model's answer from its stream, in any of the three protocols. Pure."""
 
 import json
 import re
-from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 from ctxlab.agents.request import Protocol, objects
-from ctxlab.readers.answers import storable
-from ctxlab.readers.reader import Reply, Tokens
-from ctxlab.readers.usage import chat_usage, messages_usage
+from ctxlab.readers.answers import read_answer
+from ctxlab.readers.errors import RequestError
+from ctxlab.readers.reader import Reply
 
 Event = dict[str, Any]
+_BROKEN = {"error": "the answer is not whole, or not in its protocol"}
 
 
-class ToolCall(NamedTuple):
-    name: str
-    arguments: str
-    """JSON, or free text for a tool that takes it."""
-
-
-@dataclass(frozen=True, slots=True)
-class Answer:
-    reply: Reply
-    tool_calls: tuple[ToolCall, ...] = ()
-
-
-def read_answer(protocol: Protocol, body: bytes) -> Answer:
-    """Raises ValueError for an error, and for a stream that broke off."""
-    events = list(_events(body.decode(errors="replace")))
-    for event in events:
-        if event.get("error") or event.get("type") in ("error", "response.failed"):
-            raise ValueError(f"the provider reported an error: {json.dumps(event)[:400]}")
+def read_reply(protocol: Protocol, body: bytes) -> Reply:
+    """Return the reply, streamed or whole. Raises RequestError, with what was billed."""
+    text, events = body.decode(errors="replace"), []
+    whole = text.lstrip().startswith("{")
+    for chunk in [text] if whole else re.findall(r"(?m)^data:(.*)$", text):
+        with suppress(ValueError, RecursionError):
+            events += objects([json.loads(chunk)])
+    assemble = {"chat": _chat, "responses": _responses, "messages": _messages}[protocol]
     try:
-        return {"chat": _chat, "responses": _responses, "messages": _messages}[protocol](events)
+        answer = events[0] if whole else assemble(events)
     except (AttributeError, LookupError, TypeError):
-        raise ValueError(
-            f"the answer is not whole, or not in its protocol: {body[-200:]!r}"
-        ) from None
+        raise RequestError(f"{_BROKEN['error']}: {body[-200:]!r}") from None
+    errors = [e.get("error") or e for e in events if e.get("error") or e.get("type") == "error"]
+    return read_answer(protocol, answer | {"error": errors[0]} if errors else answer)
 
 
-def _events(text: str) -> Iterator[Event]:
-    """A whole answer is read as a stream of one event."""
-    chunks = [text] if text.lstrip().startswith("{") else re.findall(r"(?m)^data:(.*)$", text)
-    for chunk in chunks:
-        with suppress(ValueError):
-            yield from objects([json.loads(chunk)])
+def _chat(events: list[Event]) -> Event:
+    answer: Event = {}
+    choice: Event = {}
+    message: Event = {}
+    calls: dict[object, Event] = {}
+    for event in events:
+        answer |= _given(event.get("x_groq")) | _given(event)
+        for part in objects(event.get("choices"))[:1]:
+            choice |= _given(part)
+            delta = part.get("delta") or part.get("message") or {}
+            _append(message, delta, "reasoning", "reasoning_content", "reasoning_details")
+            _append(message, delta, "content", "refusal")
+            for at, call in enumerate(objects(delta.get("tool_calls"))):
+                piece = call.get("function") or {}
+                function = calls.setdefault(call.get("index", call.get("id", at)), {})
+                function["name"] = function.get("name") or piece.get("name")
+                _append(function, piece, "arguments")
+    message["tool_calls"] = [{"function": function} for function in calls.values()]
+    answer["choices"] = [choice | {"message": message}]
+    # Some servers give no reason. Their usage comes last, in an event with no content.
+    last = objects(events[-1].get("choices"))[:1] if events else []
+    closed = events and events[-1].get("usage") and not any(_given(c.get("delta")) for c in last)
+    return (
+        answer if choice.get("finish_reason") or choice.get("error") or closed else answer | _BROKEN
+    )
 
 
-def _chat(events: list[Event]) -> Answer:
-    choices = [choice for event in events for choice in objects(event.get("choices"))[:1]]
-    deltas = [choice.get("delta") or choice.get("message") or {} for choice in choices]
-    calls: dict[int, ToolCall] = {}
-    for delta in deltas:
-        for at, call in enumerate(objects(delta.get("tool_calls"))):
-            index, part = call.get("index", at), call.get("function") or {}
-            name, arguments = calls.get(index, ("", ""))
-            more = part.get("arguments") or ""
-            calls[index] = ToolCall(name or part.get("name") or "", arguments + more)
-    reason = [choice["finish_reason"] for choice in choices if choice.get("finish_reason")][-1]
-    text = "".join(delta.get("content") or "" for delta in deltas)
-    usage = chat_usage(_last(events, "usage"))
-    return _answer(text, reason == "length", _last(events, "model"), usage, list(calls.values()))
+def _responses(events: list[Event]) -> Event:
+    ends = ("response.completed", "response.incomplete", "response.failed")
+    final = [event["response"] for event in events if event.get("type") in ends]
+    items = [event["item"] for event in events if event.get("type") == "response.output_item.done"]
+    return final[-1] | {"output": final[-1].get("output") or items} if final else _BROKEN
 
 
-def _responses(events: list[Event]) -> Answer:
-    ends = ("response.completed", "response.incomplete")
-    whole = events[0] if "output" in events[0] else None
-    final = whole or [event["response"] for event in events if event.get("type") in ends][-1]
-    streamed = [
-        event["item"] for event in events if event.get("type") == "response.output_item.done"
-    ]
-    items = objects(final.get("output")) or streamed
-    said = [part for i in items if i.get("type") == "message" for part in objects(i.get("content"))]
-    calls = [
-        ToolCall(item.get("name") or item["type"], _arguments(item))
-        for item in items
-        if item.get("type", "").endswith("_call")
-    ]
-    # Responses counts as Chat Completions does, under other names.
-    usage = {
-        key.replace("input", "prompt").replace("output", "completion"): value
-        for key, value in (final.get("usage") or {}).items()
-    }
-    text, cut = "".join(part.get("text", "") for part in said), final.get("status") == "incomplete"
-    return _answer(text, cut, final.get("model"), chat_usage(usage), calls)
-
-
-def _messages(events: list[Event]) -> Answer:
+def _messages(events: list[Event]) -> Event:
     message: Event = {}
     usage: Event = {}
-    streamed: dict[int, str] = {}
     blocks: dict[int, Event] = {}
     for event in events:
         kind = event.get("type")
-        if kind in ("message", "message_start"):
-            message = event.get("message", event)
+        if kind == "message_start":
+            message, usage = event["message"], event["message"].get("usage") or {}
             blocks = dict(enumerate(objects(message.get("content"))))
-            usage = message.get("usage") or {}
         elif kind == "content_block_start":
             blocks[event["index"]] = event["content_block"]
         elif kind == "content_block_delta":
-            more = event["delta"].get("text") or event["delta"].get("partial_json") or ""
-            streamed[event["index"]] = streamed.get(event["index"], "") + more
+            _append(blocks[event["index"]], event["delta"], "text", "thinking", "partial_json")
         elif kind == "message_delta":
             message |= event["delta"]
             usage |= {key: n for key, n in (event.get("usage") or {}).items() if n is not None}
-    if not message["stop_reason"]:
-        raise LookupError
-    text = "".join(
-        b.get("text", "") + streamed.get(at, "") for at, b in blocks.items() if "text" in b
-    )
-    calls = [
-        ToolCall(block["name"], streamed.get(at) or _arguments(block))
-        for at, block in blocks.items()
-        if block.get("type") == "tool_use"
-    ]
-    cut = message["stop_reason"] == "max_tokens"
-    return _answer(text, cut, message.get("model"), messages_usage(usage), calls)
+    content = [b | {"input": b.get("partial_json") or b.get("input")} for b in blocks.values()]
+    message |= {"content": content, "usage": usage}
+    return message if message.get("stop_reason") else message | _BROKEN
 
 
-def _arguments(item: Event) -> str:
-    value = item.get("arguments") or item.get("input") or item.get("action") or {}
-    return value if isinstance(value, str) else json.dumps(value)
+def _append(whole: Event, piece: Event, *keys: str) -> None:
+    for key in keys:
+        if (more := piece.get(key)) is None:
+            continue
+        had = whole.get(key) or type(more)()
+        if type(had) is not type(more):  # Mistral mixes text with lists of blocks
+            had, more = (
+                [{"type": "text", "text": x}] if isinstance(x, str) else x for x in (had, more)
+            )
+        whole[key] = had + more
 
 
-def _last(events: list[Event], key: str) -> Any:
-    return next((event[key] for event in reversed(events) if event.get(key)), None)
-
-
-def _answer(text: str, cut: bool, model: Any, tokens: Tokens, calls: list[ToolCall]) -> Answer:
-    finish: Literal["length", "stop"] = "length" if cut else "stop"
-    return Answer(Reply(storable(text), finish, model and str(model), **tokens), tuple(calls))
+def _given(fields: Event | None) -> Event:
+    return {key: value for key, value in (fields or {}).items() if value}

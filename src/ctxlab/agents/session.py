@@ -68,7 +68,7 @@ async def run_agent(
     mounts = Mount(home, box.env.get("HOME", HOME), writable=True), *box.mounts
     box = replace(box, mounts=mounts, env={**launch.env, **box.env})
     command = [str(agent.executable), *launch.arguments, *agent.spec.args]
-    tap, stop = Tap(source), asyncio.Event()
+    tap, stop = Tap(source, agent.spec.retries), asyncio.Event()
 
     async def follow() -> None:
         try:

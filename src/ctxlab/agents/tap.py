@@ -10,9 +10,11 @@ from dataclasses import dataclass, field
 from aiohttp import web
 
 from ctxlab.agents.request import PATHS, Request
-from ctxlab.agents.response import Answer, read_answer
+from ctxlab.agents.response import read_reply
 from ctxlab.agents.upstream import Source, Stream
-from ctxlab.readers.errors import RequestError
+from ctxlab.readers.errors import RequestError, error_from
+from ctxlab.readers.reader import Reply
+from ctxlab.readers.retries import with_retries
 
 LARGEST_REQUEST = 64 << 20
 DRAIN_SECONDS = 5
@@ -23,11 +25,13 @@ DRAIN_SECONDS = 5
 class Capture:
     request: Request
     seconds: float
-    answer: Answer | None = None
+    reply: Reply | None = None
     error: RequestError | None = None
-    """With neither, the agent was ended while it waited."""
+    """Why there is no reply."""
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     """Kept for resending, and never stored."""
+    cut_short: bool = False
+    """The agent was ended while it waited."""
 
 
 async def exchange(
@@ -35,29 +39,45 @@ async def exchange(
     request: Request,
     headers: Mapping[str, str],
     relay: Callable[[Stream, bytes], Awaitable[None]] | None = None,
+    cancelled: Callable[[Capture], None] = lambda capture: None,
 ) -> Capture:
+    """Send one request. If that is cancelled, `cancelled` gets what had come by then."""
     started, body = time.perf_counter(), bytearray()
-    answer = error = None
+
+    def captured(error: RequestError | None, cut_short: bool = False) -> Capture:
+        reply = None
+        try:
+            reply, error = read_reply(request.protocol, bytes(body)), None
+        except RequestError as unread:
+            # A model may think and say nothing, or have nothing to add to a tool's result.
+            blank = unread.blank
+            if blank and (blank.reasoning or any(text.role == "tool" for text in request.texts)):
+                reply, error = blank, None
+            else:
+                error = error or unread
+                error.usage = unread.usage
+        return Capture(request, time.perf_counter() - started, reply, error, headers, cut_short)
+
     try:
         async with source.open(request, headers) as stream:
             async for chunk in stream.chunks:
                 body += chunk
                 if relay:
                     await relay(stream, chunk)
-        if stream.status != 200:
-            said = " ".join(body.decode(errors="replace").split())[:500]
-            raise RequestError(f"HTTP {stream.status}: {said}", status=stream.status)
-        answer = read_answer(request.protocol, bytes(body))
-    except RequestError as caught:
-        error = caught
-    except ValueError as caught:
-        error = RequestError(str(caught))
-    return Capture(request, time.perf_counter() - started, answer, error, headers)
+    except RequestError as error:
+        return captured(error)
+    except asyncio.CancelledError:
+        cancelled(captured(RequestError("the agent was ended before the reply came"), True))
+        raise
+    if stream.status == 200:
+        return captured(None)
+    refused = error_from(stream.status, body.decode(errors="replace"), stream.headers)
+    return Capture(request, time.perf_counter() - started, None, refused, headers)
 
 
 class Tap:
-    def __init__(self, source: Source) -> None:
-        self._source = source
+    def __init__(self, source: Source, retries: int = 0) -> None:
+        self._source, self._retries = source, retries
         self._captures: asyncio.Queue[Capture | None] = asyncio.Queue()
         self._open: set[asyncio.Task[object]] = set()
 
@@ -96,9 +116,10 @@ class Tap:
             cause = f"the tap does not pass on {hosted[0]}, which would reach past the lock"
             self._captures.put_nowait(Capture(request, 0, error=RequestError(cause, status=403)))
             return _refusal(403, cause)
-        response, started = web.StreamResponse(), time.perf_counter()
+        response = web.StreamResponse()
+        held: list[tuple[Stream, bytes]] = []
 
-        async def relay(stream: Stream, chunk: bytes) -> None:
+        async def write(stream: Stream, chunk: bytes) -> None:
             with suppress(ConnectionError):  # the call is metered even if the agent has gone
                 if not response.prepared:
                     response.set_status(stream.status)
@@ -106,17 +127,34 @@ class Tap:
                     await response.prepare(incoming)
                 await response.write(chunk)
 
-        task = asyncio.current_task()
+        async def relay(stream: Stream, chunk: bytes) -> None:
+            if stream.status == 200 and "event-stream" in stream.headers.get("content-type", ""):
+                await write(stream, chunk)
+            else:
+                held.append((stream, chunk))
+
+        task, record = asyncio.current_task(), self._captures.put_nowait
         assert task
         self._open.add(task)
         task.add_done_callback(self._open.discard)
-        try:
-            capture = await exchange(self._source, request, dict(incoming.headers), relay)
-        except asyncio.CancelledError:
-            self._captures.put_nowait(Capture(request, time.perf_counter() - started))
-            raise
-        self._captures.put_nowait(capture)
-        return response if response.prepared else _refusal(502, str(capture.error))
+        cause = ""
+
+        async def send() -> None:
+            if incoming.transport is None:  # the agent has gone
+                return
+            held.clear()
+            capture = await exchange(self._source, request, dict(incoming.headers), relay, record)
+            record(capture)
+            if capture.error and not response.prepared:
+                raise capture.error
+
+        try:  # some agents give up at the first rate limit, so the tap waits for them
+            await with_retries(send, self._retries)
+        except RequestError as error:
+            cause = str(error)
+        for stream, chunk in held:
+            await write(stream, chunk)
+        return response if response.prepared else _refusal(502, cause)
 
 
 def _refusal(status: int, cause: str) -> web.Response:

@@ -6,17 +6,17 @@ from dataclasses import dataclass
 from typing import Protocol
 from urllib.parse import urlsplit
 
-import aiohttp
-
 from ctxlab.agents.request import PATHS, Request
-from ctxlab.readers.errors import RequestError
-from ctxlab.readers.http import CONNECT_SECONDS, cause_of, proxy_for
+from ctxlab.readers.http import Http, read_chunks
 from ctxlab.readers.secrets import Secrets
+from ctxlab.readers.spec import ReaderSpec
 
+LARGEST_STREAM = 64 << 20
+"""Bytes. A stream spends some 300 on each token."""
 _NOT_FORWARDED = {
     *("authorization", "x-api-key", "api-key", "cookie", "proxy-authorization"),
     *("host", "connection", "keep-alive", "upgrade", "te", "expect", "transfer-encoding"),
-    *("content-length", "content-encoding", "accept-encoding"),
+    *("content-length", "content-type", "content-encoding", "accept-encoding"),
 }
 _RETURNED = ("content-type", "retry-after", "retry-after-ms", "x-should-retry")
 
@@ -38,9 +38,11 @@ class Source(Protocol):
 
 
 class Upstream:
-    def __init__(self, url: str, key: str, timeout: float) -> None:
+    def __init__(self, url: str, key: str, timeout: float, spec: ReaderSpec | None = None) -> None:
         self._url, self._key, self._timeout = url, key, timeout
-        self._proxy, self._secret = proxy_for(url), Secrets(key)
+        self._secrets = spec.secrets(key) if spec else Secrets(key)
+        self._headers = spec.extra_headers() if spec else {}
+        self._query = spec.extra_query() if spec else {}
 
     @asynccontextmanager
     async def open(self, request: Request, headers: Mapping[str, str]) -> AsyncIterator[Stream]:
@@ -49,37 +51,36 @@ class Upstream:
             sent["x-api-key"] = self._key
         elif self._key:
             sent["Authorization"] = f"Bearer {self._key}"
-        wait = aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS, sock_read=self._timeout)
+        ours = {name.lower() for name in self._headers}
+        sent = {k: v for k, v in sent.items() if k.lower() not in ours} | self._headers
+        http = Http(self._url, self._timeout, sent, self._query, self._secrets, streams=True)
         try:
-            # A redirect would take the key elsewhere.
-            async with (
-                aiohttp.ClientSession(timeout=wait, proxy=self._proxy) as session,
-                session.post(
-                    self._address(request), data=request.raw, headers=sent, allow_redirects=False
-                ) as response,
-            ):
+            async with http.open(self._path(request), request.raw) as response:
                 kept = {k: response.headers[k] for k in _RETURNED if k in response.headers}
-                yield Stream(response.status, kept, self._redacted(response.content.iter_any()))
-        except (aiohttp.ClientError, TimeoutError) as error:
-            cause = cause_of(error)
-            raise RequestError(f"no answer from {self._url}: {cause}") from None
+                chunks = read_chunks(response, LARGEST_STREAM)
+                yield Stream(response.status, kept, self._redacted(chunks, response.status == 200))
+        finally:
+            await http.close()
 
-    def _address(self, request: Request) -> str:
+    def _path(self, request: Request) -> str:
         """OpenAI's addresses end in their version, and Anthropic's stop before it."""
         bare = request.protocol == "messages" or not urlsplit(self._url).path
         version = "/v1" if bare and not self._url.endswith("/v1") else ""
-        return self._url + version + PATHS[request.protocol]
+        return version + PATHS[request.protocol]
 
-    async def _redacted(self, chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    async def _redacted(self, chunks: AsyncIterator[bytes], in_reply: bool) -> AsyncIterator[bytes]:
         """Providers quote a key that they reject. Whole lines are passed, so none splits it."""
-        held = b""
-        async for chunk in chunks:
-            lines, end, held = (held + chunk).rpartition(b"\n")
-            yield self._without_key(lines + end)
-        yield self._without_key(held)
 
-    def _without_key(self, data: bytes) -> bytes:
-        return self._secret.hidden(data.decode("latin-1")).encode("latin-1")
+        def hidden(data: bytearray) -> bytes:
+            return self._secrets.hidden(data.decode("latin-1"), in_reply=in_reply).encode("latin-1")
+
+        held = bytearray()
+        async for chunk in chunks:
+            held += chunk
+            if b"\n" in chunk:
+                lines, end, held = held.rpartition(b"\n")
+                yield hidden(lines + end)
+        yield hidden(held)
 
 
 class Offline:

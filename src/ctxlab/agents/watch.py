@@ -1,14 +1,13 @@
 """Follow one run of an agent, call by call: tell main from side, prove, record, and stop it."""
 
-import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from ctxlab.agents.adapter import Adapter
 from ctxlab.agents.counts import Counts
 from ctxlab.agents.receipts import is_main, receipt
 from ctxlab.agents.request import Request
-from ctxlab.agents.response import ToolCall
 from ctxlab.agents.sandbox import Exit
 from ctxlab.agents.session import Installed
 from ctxlab.agents.strategy import Delivery
@@ -17,7 +16,8 @@ from ctxlab.agents.upstream import Source
 from ctxlab.bundles.bundle import Bundle
 from ctxlab.delivery.receipt import Failure, Model, Receipt
 from ctxlab.readers.errors import RequestError
-from ctxlab.readers.reader import Call, CallFailedError, Kind, Log, Reader
+from ctxlab.readers.reader import Call, CallFailedError, Kind, Log, Reader, Reply, ToolCall
+from ctxlab.readers.retries import PATIENCE, with_retries
 
 
 @dataclass
@@ -56,6 +56,8 @@ class Watcher:
         self._errors: list[RequestError] = []
         """Since the last main request that was answered."""
         self._failure: CallFailedError | None = None
+        self._fault: RequestError | None = None
+        """The server's latest fault in any call, which may be why the agent did not finish."""
 
     async def see(self, capture: Capture) -> bool:
         self._route.tools |= bool(capture.request.tools)
@@ -70,8 +72,12 @@ class Watcher:
         await self._take_held()
         if self._failure:
             raise self._failure
-        if self._errors and not (self.delivered and self._errors[-1].too_long):
-            raise _failed(self._errors[-1])
+        if self._errors:
+            last = self._errors[-1]
+            if not (self.delivered and (last.too_long or last.filtered)):
+                raise _failed(last)
+        if self._fault and (ended.timed_out or ended.status != 0) and not self._canary:
+            raise _failed(self._fault)
         if not self.delivered:
             how = "ran out of time" if ended.timed_out else f"ended with status {ended.status}"
             cause = f"the agent {how} before the model had answered its task. It said: "
@@ -83,19 +89,23 @@ class Watcher:
 
     async def _take(self, capture: Capture) -> None:
         request, question = capture.request, self.delivery.prompt.rest[-1]
-        self.tool_calls += capture.answer.tool_calls if capture.answer else ()
+        self.tool_calls += capture.reply.tool_calls if capture.reply else ()
         self.pages_read.update(self.delivery.pages_read(request.said("tool")))
         main = is_main(request, self._first, question, self._route.tools)
         call = _call(capture, "canary" if self._canary else "cell" if main else "side")
+        error = None if capture.cut_short else capture.error
+        self._fault = error if error and error.transient else self._fault
         if main and not (self._canary and self.delivered):
             self._first = self._first or request
-            if error := capture.error:
+            if error:
                 self._errors.append(error)
-                spent = len(self._errors) > self._route.agent.spec.retries
+                throttles = sum(each.throttled for each in self._errors)
+                retries = self._route.agent.spec.retries
+                spent = len(self._errors) - throttles > retries or throttles > retries * PATIENCE
                 # An agent may mend a 400 by itself, as by compacting, but never a bad key.
                 if spent or error.status in (401, 403, 404):
                     self._failure = self._failure or _failed(error)
-            elif capture.answer:
+            elif capture.reply:
                 self._errors.clear()
                 call = await self._with_receipt(call, capture)
         await self._log.record(call)
@@ -128,7 +138,7 @@ class Watcher:
 
     async def _count_failure(self, capture: Capture) -> Failure | None:
         route, block = self._route, self.delivery.prompt.block
-        if not (capture.answer and capture.answer.reply.input_tokens):
+        if not (capture.reply and capture.reply.input_tokens):
             return Failure("unobserved", "the provider gave no input token count")
         # The vendors' own servers refuse what is too long, and a probe mid-run is dear there.
         doubt = route.agent.spec.url and route.counts.doubtful(capture, self._previous)
@@ -142,21 +152,24 @@ class Watcher:
         return await route.counts.check(capture, carried, resend, self._canary)
 
     async def _probe(self, request: Request, like: Capture) -> Capture:
-        failures = 0
-        while True:
-            again = await exchange(self._route.upstream, request, like.headers)
-            await self._log.record(_call(again, "canary"))
-            retry = again.error and again.error.transient
-            if not (again.error and retry and failures < self._route.agent.spec.retries):
-                return again
-            await asyncio.sleep(again.error.pause(failures))
-            failures += 1
+        tries: list[Capture] = []
+
+        async def send() -> None:
+            tries.append(await exchange(self._route.upstream, request, like.headers))
+            await self._log.record(_call(tries[-1], "canary"))
+            if (error := tries[-1].error) and not error.blank:
+                raise error
+
+        with suppress(RequestError):
+            await with_retries(send, self._route.agent.spec.retries)
+        return tries[-1]
 
 
 def _call(capture: Capture, kind: Kind) -> Call:
-    reply = capture.answer.reply if capture.answer else None
-    error = None if reply else str(capture.error or "the agent was ended before the reply came")
-    return Call(kind, capture.request.raw, capture.seconds, reply, error=error)
+    call, error = Call(kind, capture.request.raw, capture.seconds, capture.reply), capture.error
+    if error and error.filtered:
+        return replace(call, reply=Reply("", "refusal"))
+    return replace(call, error=str(error), usage=error.usage) if error else call
 
 
 def _failed(error: RequestError) -> CallFailedError:

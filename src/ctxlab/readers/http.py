@@ -3,7 +3,8 @@
 import errno
 import ipaddress
 import re
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
 from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
@@ -27,20 +28,29 @@ class Http:
         headers: Mapping[str, str] | None = None,
         query: Mapping[str, str] | None = None,
         secrets: Secrets | None = None,
+        *,
+        streams: bool = False,
     ) -> None:
+        """With `streams`, the timeout limits each silence and not the whole answer."""
+        self._limits = aiohttp.ClientTimeout(
+            None if streams else timeout,
+            sock_read=timeout if streams else None,
+            sock_connect=CONNECT_SECONDS,
+        )
         self.url, self._timeout, self._query = url, timeout, query
         self._headers = {"Content-Type": "application/json", **(headers or {})}
         self._secrets = secrets or Secrets()
         self._session: aiohttp.ClientSession | None = None
 
-    async def request(self, path: str, body: bytes | None = None) -> dict[str, Any]:
+    @asynccontextmanager
+    async def open(self, path: str, body: bytes | None) -> AsyncIterator[aiohttp.ClientResponse]:
         """GET, or POST when there is a body. A redirect would take the key elsewhere, so fails."""
         method, url = "GET" if body is None else "POST", self.url + path
         try:
             async with self._connected().request(
                 method, url, params=self._query, data=body, allow_redirects=False
             ) as response:
-                content = await _read(response)
+                yield response
         except aiohttp.ConnectionTimeoutError:
             raise RequestError(f"no connection to {self.url} in {CONNECT_SECONDS} s") from None
         except TimeoutError:
@@ -48,6 +58,11 @@ class Http:
         except (aiohttp.ClientError, OSError, UnicodeError) as error:
             cause = self._secrets.hidden(cause_of(error))
             raise RequestError(f"no answer from {self.url}: {cause}") from None
+
+    async def request(self, path: str, body: bytes | None = None) -> dict[str, Any]:
+        """Return the JSON object that the server answers with. Raises RequestError."""
+        async with self.open(path, body) as response:
+            content = b"".join([chunk async for chunk in read_chunks(response)])
         text = self._secrets.hidden(
             content.decode(errors="replace"), in_reply=response.status == 200
         )
@@ -60,7 +75,7 @@ class Http:
         if body is None and isinstance(answer, list):  # as Together lists its models
             return {"data": answer}
         if not isinstance(answer, dict):
-            raise RequestError(f"{url} answered {text[:200]!r}, not a JSON object")
+            raise RequestError(f"{self.url}{path} answered {text[:200]!r}, not a JSON object")
         return answer
 
     async def close(self) -> None:
@@ -71,7 +86,7 @@ class Http:
         self._session = self._session or aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),
             headers=self._headers,
-            timeout=aiohttp.ClientTimeout(total=self._timeout, sock_connect=CONNECT_SECONDS),
+            timeout=self._limits,
             cookie_jar=aiohttp.DummyCookieJar(),
             proxy=proxy_for(self.url),
         )
@@ -97,10 +112,12 @@ def cause_of(error: Exception) -> str:
     return re.sub(r"[^\s/'\"]*:[^\s'\"]*@", "", str(error)) or type(error).__name__
 
 
-async def _read(response: aiohttp.ClientResponse) -> bytes:
-    content = bytearray()
+async def read_chunks(
+    response: aiohttp.ClientResponse, largest: int = LARGEST_ANSWER
+) -> AsyncIterator[bytes]:
+    """Yield the body as it comes. Raises RequestError past `largest` bytes."""
+    size = 0
     async for chunk in response.content.iter_any():
-        content += chunk
-        if len(content) > LARGEST_ANSWER:
-            raise RequestError(f"the answer is over {LARGEST_ANSWER >> 20} MB", final=True)
-    return bytes(content)
+        if (size := size + len(chunk)) > largest:
+            raise RequestError(f"the answer is over {largest >> 20} MB", final=True)
+        yield chunk
