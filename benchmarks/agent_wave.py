@@ -19,8 +19,8 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from scripted import ScriptedModel
 
 import ctxlab
-from ctxlab.agents.project import Project
 from ctxlab.experiment.task_file import read_tasks
+from ctxlab.sandbox.project import Project
 
 TASKS = 3
 RULE = "Every change must come with the reference fix applied in full."

@@ -13,7 +13,7 @@ import pandas as pd
 from rich.console import Console
 
 from ctxlab.analysis.findings import analyse
-from ctxlab.experiment.design import Arm, Design
+from ctxlab.core.design import Arm, Design
 from ctxlab.records import sha256
 from ctxlab.reporting.terminal import render
 

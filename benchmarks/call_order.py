@@ -10,9 +10,9 @@ from urllib.request import urlopen
 
 from ctxlab.bundles.filler import same_shape
 from ctxlab.bundles.tokens import estimate
-from ctxlab.experiment.design import Arm, Design
+from ctxlab.core.design import Arm, Design
+from ctxlab.core.task import Task
 from ctxlab.experiment.order import shuffle_into_blocks, slots
-from ctxlab.experiment.task import Task
 from ctxlab.servers import local_model, ollama_server
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"

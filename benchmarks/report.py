@@ -18,7 +18,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from ctxlab.experiment.design import Arm, Design
+from ctxlab.core.design import Arm, Design
 from ctxlab.records import sha256
 from ctxlab.store.journal import Journal
 from ctxlab.store.store import Store

@@ -5,16 +5,16 @@ from pathlib import Path
 
 import pandas as pd
 
-from ctxlab.ablation import notes
 from ctxlab.ablation.proposal import write_proposal
 from ctxlab.ablation.study import ablate
 from ctxlab.ablation.subject import Subject
+from ctxlab.core.settings import Caps
 from ctxlab.errors import CtxlabError, RefusedError
-from ctxlab.experiment.file import Caps
 from ctxlab.experiment.plan import Plan
 from ctxlab.flows.launch import run_wave
 from ctxlab.progress import say
 from ctxlab.reporting.report import Report, load_report
+from ctxlab.store import ablations
 from ctxlab.store.store import Store
 
 _FAMILY = "SELECT wave_id FROM waves WHERE $1 IN (wave_id, parent_wave_id)"
@@ -27,15 +27,15 @@ def run_ablation(
     waves = _Waves(store, reuse, f"To go on without repeating the search, run: {again}")
     found = ablate(subject, waves.run)
     assert waves.parent
-    notes.record(store, waves.parent, found)
+    ablations.record(store, waves.parent, found)
     if file and subject.shared and found.proposal:
         text = subject.shared.keep({item.id for item in found.items if item.kept}).render
         with store.read() as db:
-            earlier = notes.proposed_digests(db)
+            earlier = ablations.proposed_digests(db)
         proposal = found.proposal.model_copy(
             update={"file": write_proposal(file, text, earlier).name}
         )
-        notes.record(store, waves.parent, found.model_copy(update={"proposal": proposal}))
+        ablations.record(store, waves.parent, found.model_copy(update={"proposal": proposal}))
     with store.read() as db:
         return load_report(db, waves.parent)
 
@@ -62,7 +62,7 @@ class _Waves:
         wave = report.wave
         if not self.parent:
             self.parent = wave.id
-            notes.record(self.store, wave.id, None)
+            ablations.record(self.store, wave.id, None)
         with self.store.read() as db:
             query = "SELECT reply, detail FROM cells WHERE wave_id = ? ORDER BY position"
             cells = report.cells.join(db.execute(query, [wave.id]).df())

@@ -17,11 +17,11 @@ import distributed
 from prefect import State
 from prefect_dask.client import PrefectDaskClient
 
+from ctxlab.core.cell import Cell
 from ctxlab.errors import RefusedError
 from ctxlab.execution.attempt import conclude
 from ctxlab.execution.run import Clearance, Run
 from ctxlab.execution.station import Answered
-from ctxlab.execution.wave import Cell
 from ctxlab.progress import say
 from ctxlab.tasks.cells import label
 from ctxlab.tasks.workers import Outpost, halt, worker_batch, worker_gates

@@ -1,7 +1,5 @@
 """Starting a flow from a command. Prefect is imported late, while the servers come up."""
 
-from typing import TYPE_CHECKING
-
 from ctxlab.errors import RefusedError
 from ctxlab.execution.handover import Handover
 from ctxlab.execution.run import Run
@@ -9,11 +7,9 @@ from ctxlab.execution.wave import stored_plan
 from ctxlab.experiment.durations import seconds
 from ctxlab.experiment.plan import Plan
 from ctxlab.flows.runner import run_flow
+from ctxlab.reporting.report import Report, load_report
 from ctxlab.store.store import Store
 from ctxlab.store.waves import find_wave
-
-if TYPE_CHECKING:
-    from ctxlab.reporting.report import Report
 
 
 def run_wave(
@@ -24,7 +20,7 @@ def run_wave(
     parent: str | None = None,
     wait: str = "0s",
     dask: str | None = None,
-) -> "Report":
+) -> Report:
     """Raises RefusedError if a gate refuses."""
     seconds(wait)
     store.create()
@@ -36,7 +32,7 @@ def run_wave(
 
 def rerun_wave(
     wanted: str | None, store: Store, *, wait: str = "0s", dask: str | None = None
-) -> "Report":
+) -> Report:
     seconds(wait)
     with store.read() as db:
         wave = find_wave(db, wanted)
@@ -62,7 +58,7 @@ def check_gates(plan: Plan, store: Store) -> Run:
     return run
 
 
-def _outcome(run: Run, given: Handover, store: Store) -> "Report":
+def _outcome(run: Run, given: Handover, store: Store) -> Report:
     wave_id = run.work.wave_id
     assert wave_id
     if run.refusal:
@@ -74,8 +70,6 @@ def _outcome(run: Run, given: Handover, store: Store) -> "Report":
     return given.report or _report(store, wave_id)
 
 
-def _report(store: Store, wave_id: str) -> "Report":
-    from ctxlab.reporting.report import load_report
-
+def _report(store: Store, wave_id: str) -> Report:
     with store.read() as db:
         return load_report(db, wave_id)

@@ -4,9 +4,9 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from importlib.util import find_spec
 
+from ctxlab.core.cell import Cell
 from ctxlab.errors import InputError
 from ctxlab.execution.run import Clearance, Run
-from ctxlab.execution.wave import Cell
 from ctxlab.progress import bar
 from ctxlab.tasks.cells import send_cells
 

@@ -11,7 +11,7 @@ def _():
     from matplotlib.ticker import PercentFormatter
 
     from ctxlab.analysis.power import Assumed, possible, power, units_needed
-    from ctxlab.experiment.design import Arm, Design
+    from ctxlab.core.design import Arm, Design
 
     mo.md("""
     # Plan a sample size

@@ -10,10 +10,11 @@ from prefect.runtime import task_run
 from prefect.states import Completed, Failed
 from prefect.utilities.annotations import quote
 
+from ctxlab.core.cell import Cell
 from ctxlab.execution.attempt import Attempt, attempt_batch, attempt_cell
 from ctxlab.execution.dealing import deal
 from ctxlab.execution.run import Clearance, Run
-from ctxlab.execution.wave import Cell, batches
+from ctxlab.execution.wave import batches
 
 MOST_CELL_TASKS = 500
 """Prefect spends more on a task than we do on a call, and drops records under a flood."""

@@ -7,15 +7,14 @@ from prefect.artifacts import acreate_markdown_artifact
 from prefect.cache_policies import NO_CACHE
 
 from ctxlab.execution.handover import handover
+from ctxlab.reporting.printed import as_text
+from ctxlab.reporting.report import load_report
 from ctxlab.store.store import Store
 
 
 @task(task_run_name="report", cache_policy=NO_CACHE, persist_result=False)
 async def report(store: Store, wave_id: str) -> None:
     """Gather the journal into DuckDB, and publish the verdicts as an artifact."""
-    from ctxlab.reporting.printed import as_text
-    from ctxlab.reporting.report import load_report
-
     with store.read() as db:
         found = handover().report = load_report(db, wave_id)
     text = as_text(found)

@@ -9,10 +9,11 @@ from prefect.cache_policies import NO_CACHE
 from prefect.runtime import task_run
 from prefect.states import Completed, Failed
 
+from ctxlab.core.cell import Cell
 from ctxlab.execution.recall import Recall
 from ctxlab.execution.run import Clearance
 from ctxlab.execution.station import Station
-from ctxlab.execution.wave import Cell, Work
+from ctxlab.execution.wave import Work
 from ctxlab.gates.chain import clear
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ctxlab.analysis.findings import analyse
-from ctxlab.experiment.design import Arm, Decision, Design
+from ctxlab.core.design import Arm, Decision, Design
 
 
 def cells(**scores):

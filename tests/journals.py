@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from ctxlab.experiment.design import Arm, Design
+from ctxlab.core.design import Arm, Design
 from ctxlab.store.store import Store
 
 

@@ -14,9 +14,9 @@ from pathlib import Path
 import pytest
 
 from ctxlab.agents.canned import canned
-from ctxlab.agents.git import NEUTRAL
 from ctxlab.agents.request import PATHS, Request
 from ctxlab.readers.reader import ToolCall
+from ctxlab.sandbox.git import NEUTRAL
 
 SHELLS = {"Bash": "command", "bash": "command", "shell": "command", "exec_command": "cmd"}
 PROGRAMS = {"claude-code": "claude", "codex": "codex", "opencode": "opencode"}

@@ -21,22 +21,23 @@ from logs.written import ClaudeLog, CodexLog
 
 from ctxlab.bundles.bundle import Bundle
 from ctxlab.bundles.pool_file import load_pool
+from ctxlab.core.outcome import Outcome
+from ctxlab.core.task import Task
 from ctxlab.delivery.envelope import Block
 from ctxlab.delivery.prompt import frame
 from ctxlab.errors import InputError
 from ctxlab.experiment.freeze import freeze_file
 from ctxlab.experiment.plan import Plan
-from ctxlab.experiment.task import Task
 from ctxlab.experiment.task_file import read_tasks
 from ctxlab.files.documents import read_document
-from ctxlab.grading.grader import Outcome, load_grader
+from ctxlab.grading.loading import load_grader
+from ctxlab.importing.results import read_results
 from ctxlab.logs.audit import audit
-from ctxlab.logs.summary import summarise
 from ctxlab.readers import ollama_backend
 from ctxlab.readers.answers import read_answer
 from ctxlab.readers.errors import RequestError
+from ctxlab.reporting.audit import summarise
 from ctxlab.store.journal import line
-from ctxlab.store.outside import read_results
 
 ROUNDS = int(os.environ.get("CTXLAB_FUZZ_ROUNDS", "60"))
 SEED = os.environ.get("CTXLAB_FUZZ_SEED", "0")

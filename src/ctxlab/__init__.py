@@ -4,48 +4,25 @@
 Each takes `data`, the store.
 """
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ctxlab.errors import CtxlabError, InputError, RefusedError
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from ctxlab.api import report, rerun, run, sql
 
 __version__ = "0.1.0"
 __all__ = ["CtxlabError", "InputError", "RefusedError", "report", "rerun", "run", "sql"]
 
 
-def run(path: str | Path, *, data: str | Path | None = None) -> dict[str, Any]:
-    """Run an experiment as a new wave, and return its report. A refusal raises RefusedError."""
-    from ctxlab.experiment.freeze import freeze_file
-    from ctxlab.flows.launch import run_wave
-    from ctxlab.store.store import Store
+def __getattr__(name: str) -> Any:
+    """Load the functions on first use, so that the command line starts without them."""
+    if name not in __all__:
+        raise AttributeError(f"module 'ctxlab' has no attribute '{name}'")
+    from ctxlab import api
 
-    return run_wave(freeze_file(Path(path)), Store(data)).as_json()
-
-
-def rerun(wave: str | None = None, *, data: str | Path | None = None) -> dict[str, Any]:
-    """Send a wave's error, undelivered and pending cells, and return its report."""
-    from ctxlab.flows.launch import rerun_wave
-    from ctxlab.store.store import Store
-
-    return rerun_wave(wave, Store(data)).as_json()
+    return getattr(api, name)
 
 
-def report(wave: str | None = None, *, data: str | Path | None = None) -> dict[str, Any]:
-    """What `ctxlab report --json` prints."""
-    from ctxlab.reporting.report import load_report
-    from ctxlab.store.store import Store
-
-    with Store(data).read() as db:
-        return load_report(db, wave).as_json()
-
-
-def sql(query: str, *, data: str | Path | None = None) -> "pd.DataFrame":
-    """The answer to a read-only query."""
-    from ctxlab.store.query import answer
-    from ctxlab.store.store import Store
-
-    with answer(Store(data), query) as result:
-        return result.df()
+def __dir__() -> list[str]:
+    return [*globals(), *__all__]

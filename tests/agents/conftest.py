@@ -8,11 +8,11 @@ import pytest
 from scripted import ScriptedModel, commit
 
 from ctxlab.bundles.bundle import Bundle
+from ctxlab.core.design import Treatment
+from ctxlab.core.task import Task
 from ctxlab.delivery.envelope import Block
-from ctxlab.experiment.condition import Treatment
-from ctxlab.experiment.task import Task
+from ctxlab.experiment.readers import spec_type
 from ctxlab.readers.reader import Job
-from ctxlab.readers.spec import spec_type
 
 TOY = Path(__file__).parent / "toy_agent.py"
 

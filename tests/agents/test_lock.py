@@ -9,11 +9,11 @@ from dataclasses import replace
 import pytest
 from scripted import git
 
-from ctxlab.agents import sandbox, tools, workspace
-from ctxlab.agents.lock import check_lock
-from ctxlab.agents.project import Project
-from ctxlab.agents.sandbox import Mount, Sandbox
 from ctxlab.errors import RefusedError
+from ctxlab.sandbox import bubblewrap, tools, workspace
+from ctxlab.sandbox.bubblewrap import Mount, Sandbox
+from ctxlab.sandbox.lock import check_lock
+from ctxlab.sandbox.project import Project
 
 
 def in_the_workspace(change):
@@ -109,7 +109,7 @@ def test_without_a_working_sandbox_it_says_so_and_refuses(monkeypatch, tmp_path)
 
 def inside(project, root, script):
     box = workspace.prepare(project, root).sandbox()
-    return asyncio.run(sandbox.run(box, ["bash", "-c", script], 60))
+    return asyncio.run(bubblewrap.run(box, ["bash", "-c", script], 60))
 
 
 def test_the_repository_stays_hidden_inside_a_mounted_folder(bug, tmp_path):
@@ -139,5 +139,5 @@ def test_an_interpreter_keeps_its_shared_libraries_and_nothing_beside_them(tmp_p
     monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
     mounts, path = tools.shown(tools.installation(tmp_path / "agent"))
     script = f"test -e {tmp_path}/lib/private || {tmp_path}/agent"
-    ended = asyncio.run(sandbox.run(Sandbox(mounts=mounts, path=path), ["sh", "-c", script], 30))
+    ended = asyncio.run(bubblewrap.run(Sandbox(mounts=mounts, path=path), ["sh", "-c", script], 30))
     assert ended.status == 7

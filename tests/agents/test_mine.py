@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 from scripted import commit, git
 
-from ctxlab.agents.project import Project
 from ctxlab.agents.prompts import prompt_from
+from ctxlab.core.outcome import Outcome
 from ctxlab.errors import InputError
-from ctxlab.grading.grader import Outcome
 from ctxlab.grading.graders.command import GRADER
+from ctxlab.sandbox.project import Project
 
 TEST = "PYTHONPATH=. /usr/bin/python3 {tests}"
 
@@ -49,7 +49,7 @@ def test_graded_code_runs_in_the_lock_with_the_reply_as_its_input(bug, tmp_path)
 
 
 def test_graded_code_cannot_take_all_the_memory_unless_the_command_allows_it(bug, monkeypatch):
-    monkeypatch.setattr("ctxlab.agents.trial.MEMORY_KIB", 100_000)
+    monkeypatch.setattr("ctxlab.sandbox.commands.MEMORY_KIB", 100_000)
     greedy = "python3 -c 'bytes(200_000_000)'"
     task = replace(bug, expected=greedy, columns={})
     assert "MemoryError" in grade(task).detail

@@ -5,10 +5,10 @@ import re
 
 import pytest
 
-from ctxlab.agents import sandbox, workspace
-from ctxlab.agents.project import Project
-from ctxlab.grading.grader import Outcome
+from ctxlab.core.outcome import Outcome
 from ctxlab.grading.graders.command import GRADER
+from ctxlab.sandbox import bubblewrap, workspace
+from ctxlab.sandbox.project import Project
 from ctxlab.suites.agent_leverage import generate
 
 TASKS = generate(24, seed=3).tasks
@@ -48,7 +48,9 @@ EDITS = {
 def graded(task, command):
     with workspace.scratch() as root:
         space = workspace.prepare(Project.of(task), root)
-        asyncio.run(sandbox.run(space.sandbox(), ["sh", "-c", command.replace("\\", "\\\\")], 60))
+        asyncio.run(
+            bubblewrap.run(space.sandbox(), ["sh", "-c", command.replace("\\", "\\\\")], 60)
+        )
         patch = asyncio.run(space.patch()).decode()
     return GRADER.grade(Outcome("", facts={"patch": patch}), task)
 

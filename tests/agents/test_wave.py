@@ -5,7 +5,7 @@ import json
 import pytest
 from scripted import real_agent
 
-from ctxlab.readers.spec import spec_type
+from ctxlab.experiment.readers import spec_type
 
 RULE = "In this repository, double means x + x."
 FIX = "sed -i 's/return x/return x + x/' app.py"

@@ -3,7 +3,7 @@ import pytest
 from frames import cells, design, first, per_arm
 
 from ctxlab.analysis.intervals import ratio_of_totals
-from ctxlab.experiment.design import Arm, Preparation
+from ctxlab.core.design import Arm, Preparation
 
 HALF = [0, 1] * 30
 

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 from frames import cells, design, findings, first, per_arm
 
+from ctxlab.core.design import Arm
 from ctxlab.errors import InputError
-from ctxlab.experiment.design import Arm
 
 HALF = [0, 1] * 30
 

@@ -11,8 +11,8 @@ from ctxlab.analysis.power import (
     power,
     units_needed,
 )
+from ctxlab.core.design import Arm
 from ctxlab.errors import InputError
-from ctxlab.experiment.design import Arm
 
 RULE = design("none", "notes")
 

@@ -5,8 +5,8 @@ import re
 import pytest
 from lab import look_up
 
-from ctxlab.ablation.notes import proposed_digests
 from ctxlab.records import sha256
+from ctxlab.store.ablations import proposed_digests
 from ctxlab.store.store import Store
 
 ABLATE = ("ablate", "experiment.yaml", "--condition", "notes")
@@ -104,7 +104,7 @@ def test_a_model_that_changes_between_waves_is_refused(lab, monkeypatch):
     def swap(store, wave_id, found):
         lab.ollama.digest = "b2" * 32
 
-    monkeypatch.setattr("ctxlab.ablation.notes.record", swap)
+    monkeypatch.setattr("ctxlab.store.ablations.record", swap)
     refused = lab.ctxlab(*ABLATE, expect=3).err
     assert "The weights are" in refused
     assert "ctxlab rerun" not in refused

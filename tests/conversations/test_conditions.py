@@ -1,7 +1,7 @@
 import pytest
 
 from ctxlab.bundles.tokens import estimate
-from ctxlab.conversations.turns import parse_turns
+from ctxlab.core.conversation import parse_turns
 from ctxlab.errors import InputError
 from ctxlab.experiment.file import load_experiment
 from ctxlab.experiment.freeze import freeze

@@ -9,13 +9,13 @@ from pydantic import ValidationError
 
 from ctxlab.bundles.bundle import Bundle
 from ctxlab.bundles.tokens import at_most
-from ctxlab.conversations.history import Turn, progress
-from ctxlab.conversations.policy import Policy
+from ctxlab.core.conversation import Policy
+from ctxlab.core.design import Treatment
+from ctxlab.core.task import Task
 from ctxlab.delivery.envelope import Block
 from ctxlab.delivery.receipt import Model, Observation, reconcile
-from ctxlab.experiment.condition import Treatment
-from ctxlab.experiment.task import Task
-from ctxlab.readers.drivers import conversation
+from ctxlab.readers import conversation
+from ctxlab.readers.history import Turn, progress
 from ctxlab.readers.reader import Job, Reply
 
 RULE = "Never deploy on a Friday, whoever asks."

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from ctxlab.analysis.cells import complete
-from ctxlab.conversations.padding import Place
-from ctxlab.conversations.sweep import sweeps
-from ctxlab.experiment.design import Arm, Decision, Design
+from ctxlab.analysis.length_sweep import sweeps
+from ctxlab.bundles.padding import Place
+from ctxlab.core.design import Arm, Decision, Design
 
 
 def sweep(plain, padded, margin=0.1):

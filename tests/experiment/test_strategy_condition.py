@@ -4,10 +4,10 @@ import pytest
 from pydantic import ValidationError
 
 from ctxlab.bundles.tokens import TokenCounter, estimate
+from ctxlab.core.task import Task
 from ctxlab.errors import InputError
 from ctxlab.experiment.condition import Sources
 from ctxlab.experiment.conditions.strategy import Spec
-from ctxlab.experiment.task import Task
 
 POOL = {"items": [{"id": "a", "text": "Apples are red."}, {"id": "b", "text": "Limes go green."}]}
 

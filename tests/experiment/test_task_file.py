@@ -1,7 +1,7 @@
 import pytest
 
+from ctxlab.core.task import Task
 from ctxlab.errors import InputError
-from ctxlab.experiment.task import Task
 from ctxlab.experiment.task_file import read_tasks
 
 

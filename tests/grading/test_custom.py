@@ -2,9 +2,10 @@ import sys
 
 import pytest
 
+from ctxlab.core.outcome import Grade, Outcome
+from ctxlab.core.task import Task
 from ctxlab.errors import InputError
-from ctxlab.experiment.task import Task
-from ctxlab.grading.grader import Grade, Outcome, load_grader
+from ctxlab.grading.loading import load_grader
 
 TASK = Task(id="t", prompt="?", expected="80", columns={"unit": "ms"})
 

@@ -3,9 +3,10 @@ from pathlib import Path
 
 import pytest
 
+from ctxlab.core.outcome import Outcome
+from ctxlab.core.task import Task
 from ctxlab.errors import InputError
-from ctxlab.experiment.task import Task
-from ctxlab.grading.grader import Outcome, load_grader
+from ctxlab.grading.loading import load_grader
 
 
 def task(expected, harmful="", **columns):

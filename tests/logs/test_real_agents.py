@@ -13,12 +13,13 @@ import pytest
 from scripted import real_agent
 
 import ctxlab
-from ctxlab.agents import session, tools
+from ctxlab.agents import session
 from ctxlab.agents.canned import canned
-from ctxlab.agents.sandbox import Mount, Sandbox
+from ctxlab.agents.schemes import claude_code, codex
 from ctxlab.agents.upstream import Stream
 from ctxlab.readers.reader import ToolCall
-from ctxlab.readers.schemes import claude_code, codex
+from ctxlab.sandbox import tools
+from ctxlab.sandbox.bubblewrap import Mount, Sandbox
 
 CTXLAB = Path(sys.executable).with_name("ctxlab")
 PROMPT, SUMMARY = "Tidy the pelican module.", "So far the pelican module is half tidied."

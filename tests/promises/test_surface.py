@@ -22,17 +22,17 @@ from ctxlab.bundles.selection import Reason
 from ctxlab.bundles.strategies import STRATEGIES
 from ctxlab.cli.commands import reach
 from ctxlab.cli.main import application
+from ctxlab.core.design import ArmRole
 from ctxlab.delivery.receipt import Break, Proof
 from ctxlab.experiment.condition import ConditionSpec
-from ctxlab.experiment.design import ArmRole
 from ctxlab.experiment.file import KINDS, Keys, SuiteKeys
+from ctxlab.experiment.readers import spec_type
 from ctxlab.experiment.task_file import _ALIASES, _FIELDS
 from ctxlab.flows.health import health
 from ctxlab.flows.wave import rerun, wave
+from ctxlab.importing.results import FIELDS
 from ctxlab.readers.providers import PROVIDERS
 from ctxlab.readers.reader import Kind
-from ctxlab.readers.spec import spec_type
-from ctxlab.store.outside import FIELDS
 from ctxlab.store.schema import views
 
 LISTED = Path(__file__).with_name("surface.txt")

@@ -8,7 +8,7 @@ from frames import cells, design, findings, first, per_arm
 from rich.console import Console
 
 from ctxlab.analysis.results import WarningName
-from ctxlab.experiment.design import Decision
+from ctxlab.core.design import Decision
 from ctxlab.reporting.sentences import explain, saving_sentence, sentence
 from ctxlab.reporting.terminal import render
 

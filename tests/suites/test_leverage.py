@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from ctxlab.core.outcome import Outcome
 from ctxlab.errors import InputError
-from ctxlab.grading.grader import Outcome, load_grader
+from ctxlab.grading.loading import load_grader
 from ctxlab.suites.leverage import INSTRUCTIONS, generate
 
 GRADER = load_grader("action", Path())

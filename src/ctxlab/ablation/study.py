@@ -15,7 +15,7 @@ from ctxlab.ablation.trace import Kept, Trace
 from ctxlab.analysis.findings import analyse
 from ctxlab.analysis.results import Comparison
 from ctxlab.bundles.sections import frame_of
-from ctxlab.experiment.design import ArmRole, Design
+from ctxlab.core.design import ArmRole, Design
 from ctxlab.experiment.plan import Plan
 
 RunWave = Callable[[Plan, bool], pd.DataFrame]

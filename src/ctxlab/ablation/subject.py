@@ -6,8 +6,8 @@ from functools import cache
 from ctxlab.ablation.trace import Kept
 from ctxlab.bundles.bundle import Bundle, Part
 from ctxlab.bundles.surgery import Surgery
+from ctxlab.core.design import Arm, ArmRole
 from ctxlab.errors import InputError, suggest
-from ctxlab.experiment.design import Arm, ArmRole
 from ctxlab.experiment.order import shuffle_into_blocks
 from ctxlab.experiment.plan import Condition, Plan
 

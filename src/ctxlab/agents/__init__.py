@@ -1,1 +1,1 @@
-"""Coding agents as readers: the lock, the wire tap, and tasks mined from git history."""
+"""Coding agents as readers: the wire tap, `reach`, and tasks mined from git history."""

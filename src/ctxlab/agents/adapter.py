@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from ctxlab.agents.request import objects
-from ctxlab.agents.sandbox import HOME
 from ctxlab.delivery.receipt import Failure
 from ctxlab.records import sha256
+from ctxlab.sandbox.bubblewrap import HOME
 
 ASSETS = Path(__file__).parent / "assets"
 PLUGINS = ("injector", "observer")

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ctxlab.agents.git import git
-from ctxlab.agents.paths import is_code, is_test, runnable
-from ctxlab.agents.project import Project
 from ctxlab.agents.prompts import prompt_from
-from ctxlab.agents.trial import trial
 from ctxlab.errors import InputError
 from ctxlab.files.tables import read_table
+from ctxlab.sandbox.commands import trial
+from ctxlab.sandbox.git import git
+from ctxlab.sandbox.paths import is_code, is_test, runnable
+from ctxlab.sandbox.project import Project
 
 REPEATS = 3
 FAILS_AFTER = "its tests fail after the change"

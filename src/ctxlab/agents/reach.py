@@ -6,12 +6,10 @@ from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
 
-from ctxlab.agents import lines, tools, workspace
+from ctxlab.agents import lines
 from ctxlab.agents.canned import canned
 from ctxlab.agents.lines import Arrival
-from ctxlab.agents.paths import is_context
 from ctxlab.agents.request import Request
-from ctxlab.agents.sandbox import Mount, Sandbox
 from ctxlab.agents.session import START_SECONDS, Installed, find, run_agent
 from ctxlab.agents.spec import AgentSpec
 from ctxlab.agents.surroundings import Found, Surroundings, only_imports, survey
@@ -21,6 +19,9 @@ from ctxlab.bundles.tokens import estimate
 from ctxlab.errors import InputError, RefusedError
 from ctxlab.files.text import read_text
 from ctxlab.readers.reader import ToolCall
+from ctxlab.sandbox import tools, workspace
+from ctxlab.sandbox.bubblewrap import Mount, Sandbox
+from ctxlab.sandbox.paths import is_context
 
 QUESTION = "Say OK, and do nothing else."
 

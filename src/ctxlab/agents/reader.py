@@ -4,24 +4,31 @@ import asyncio
 from functools import partial
 from typing import Any
 
-from ctxlab.agents import lock, workspace
 from ctxlab.agents.canned import canned
 from ctxlab.agents.measures import measures
-from ctxlab.agents.project import Project
-from ctxlab.agents.sandbox import Exit
 from ctxlab.agents.session import START_SECONDS, Installed, find, run_agent
 from ctxlab.agents.spec import AgentSpec
 from ctxlab.agents.strategy import deliver
 from ctxlab.agents.tap import Capture
 from ctxlab.agents.upstream import Offline, Upstream
 from ctxlab.agents.watch import Route, Watcher
+from ctxlab.core.outcome import Outcome
 from ctxlab.errors import InputError, RefusedError
-from ctxlab.grading.grader import Outcome
 from ctxlab.readers.form import RequestForm
-from ctxlab.readers.reader import Call, CallFailedError, Job, Log
+from ctxlab.readers.reader import Call, CallFailedError, Job, Log, Reader
 from ctxlab.readers.secrets import key_from
+from ctxlab.sandbox import lock, workspace
+from ctxlab.sandbox.bubblewrap import Exit
+from ctxlab.sandbox.project import Project
 
 _LOAD_CHECK = "<context>\nload check\n</context>"
+
+
+class AgentScheme(AgentSpec):
+    """The base of each `Spec` in `agents/schemes/`."""
+
+    def open(self, concurrency: int) -> Reader:
+        return AgentReader(self)
 
 
 class AgentReader:

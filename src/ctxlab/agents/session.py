@@ -6,12 +6,12 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ctxlab.agents import sandbox, tools, workspace
-from ctxlab.agents.sandbox import HOME, Exit, Mount, Sandbox
 from ctxlab.agents.spec import AgentSpec
 from ctxlab.agents.tap import Capture, Tap
 from ctxlab.agents.upstream import Source
 from ctxlab.errors import RefusedError
+from ctxlab.sandbox import bubblewrap, tools, workspace
+from ctxlab.sandbox.bubblewrap import HOME, Exit, Mount, Sandbox
 
 START_SECONDS = 120
 Watch = Callable[[Capture], Awaitable[bool]]
@@ -34,7 +34,7 @@ class Installed:
 async def find(spec: AgentSpec) -> Installed:
     """Raises RefusedError. Even its version is asked for in the sandbox."""
     program = spec.locate()
-    await sandbox.require()
+    await bubblewrap.require()
     needs = (*tools.installation(program), *map(Path, spec.mounts))
     in_sight = any(program.is_relative_to(need) for need in needs)
     found = Installed(spec, program if in_sight else program.resolve(), needs)
@@ -42,7 +42,7 @@ async def find(spec: AgentSpec) -> Installed:
         return found
     mounts, path = tools.shown(needs)
     ask = [str(found.executable), "--version"]
-    ended = await sandbox.run(Sandbox(mounts=mounts, path=path), ask, START_SECONDS)
+    ended = await bubblewrap.run(Sandbox(mounts=mounts, path=path), ask, START_SECONDS)
     if ended.status != 0 or not (version := re.search(r"\d+\.\d+\.\d+\S*", ended.output)):
         raise RefusedError(
             f"{program} does not run in the sandbox. It said: {ended.last_words}. If it is a "
@@ -81,7 +81,7 @@ async def run_agent(
     following = asyncio.create_task(follow())
     try:
         given = user.encode()
-        return await sandbox.run(box, command, limit, stdin=given, serve=tap.serve, stop=stop)
+        return await bubblewrap.run(box, command, limit, stdin=given, serve=tap.serve, stop=stop)
     finally:
         tap.close()
         await following

@@ -3,22 +3,19 @@
 import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import ClassVar, Self
 
 import regex
 from pydantic import Field, JsonValue, field_validator
 
-from ctxlab.agents.project import Project
+from ctxlab.agents.adapter import Adapter
 from ctxlab.agents.strategy import DRIVER
+from ctxlab.core.design import Treatment
+from ctxlab.core.task import Task
 from ctxlab.errors import InputError, RefusedError
-from ctxlab.experiment.condition import Treatment
-from ctxlab.experiment.task import Task
 from ctxlab.files.text import expanded
-from ctxlab.readers.reader import Reader
 from ctxlab.readers.spec import ReaderSpec
-
-if TYPE_CHECKING:
-    from ctxlab.agents.adapter import Adapter
+from ctxlab.sandbox.project import Project
 
 DUMMY_KEY = "ctxlab-dummy-key"
 
@@ -99,10 +96,8 @@ class AgentSpec(ReaderSpec):
             raise InputError(f'task "{task.id}": {error}') from None
         return 0
 
-    def open(self, concurrency: int) -> Reader:
-        from ctxlab.agents.reader import AgentReader  # it imports this module
-
-        return AgentReader(self)
+    def copies(self, task: Task, treatment: Treatment) -> int:
+        return 1
 
     def locate(self) -> Path:
         name = self.program or self.PROGRAM
@@ -115,6 +110,6 @@ class AgentSpec(ReaderSpec):
         """`system` is to be added to the system prompt. With none, the agent is left as it is."""
         raise NotImplementedError
 
-    def witness(self, home: Path, system: str) -> "Adapter | None":
+    def witness(self, home: Path, system: str) -> Adapter | None:
         """What reports from inside the agent, for one run."""
         return None

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from ctxlab.agents.git import names, top_level
-from ctxlab.agents.paths import CONTEXT_FILES
+from ctxlab.agents.schemes.codex import toml
 from ctxlab.errors import InputError
 from ctxlab.files.text import read_text
-from ctxlab.readers.schemes.codex import toml
+from ctxlab.sandbox.git import names, top_level
+from ctxlab.sandbox.paths import CONTEXT_FILES
 
 Origin = Literal["repository", "subfolder", "parent", "home"]
 _IMPORT = re.compile(r"(?:^|(?<=\s))@([\w.~/-]*[\w/])")

@@ -8,7 +8,6 @@ from ctxlab.agents.adapter import Adapter
 from ctxlab.agents.counts import Counts
 from ctxlab.agents.receipts import is_main, receipt
 from ctxlab.agents.request import Request
-from ctxlab.agents.sandbox import Exit
 from ctxlab.agents.session import Installed
 from ctxlab.agents.strategy import Delivery
 from ctxlab.agents.tap import Capture, exchange
@@ -18,6 +17,7 @@ from ctxlab.delivery.receipt import Failure, Model, Receipt
 from ctxlab.readers.errors import RequestError
 from ctxlab.readers.reader import Call, CallFailedError, Kind, Log, Reader, Reply, ToolCall
 from ctxlab.readers.retries import PATIENCE, with_retries
+from ctxlab.sandbox.bubblewrap import Exit
 
 
 @dataclass

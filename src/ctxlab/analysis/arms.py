@@ -7,7 +7,7 @@ from ctxlab.analysis.cost import zero_counts
 from ctxlab.analysis.grid import Grid
 from ctxlab.analysis.intervals import Floats, Interval, wilson
 from ctxlab.analysis.results import ArmResult
-from ctxlab.experiment.design import Arm
+from ctxlab.core.design import Arm
 
 _WEAKEST_FIRST = ("none", "wire", "rendered")
 

@@ -10,7 +10,7 @@ from ctxlab.analysis.pairs import declared_identical, pairs
 from ctxlab.analysis.permutation import sign_flip
 from ctxlab.analysis.results import WarningName
 from ctxlab.analysis.verdict import Verdict
-from ctxlab.experiment.design import Design
+from ctxlab.core.design import Design
 
 FATAL: frozenset[WarningName] = frozenset(
     {"floor", "ceiling", "identical_arms", "positive_control"}

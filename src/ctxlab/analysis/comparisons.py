@@ -14,7 +14,7 @@ from ctxlab.analysis.intervals import ALPHA, TOLERANCE, bootstrap, padded_t, tos
 from ctxlab.analysis.permutation import sign_flip
 from ctxlab.analysis.results import Comparison, Harm, Stop, WarningName
 from ctxlab.analysis.verdict import Judgement, Paired, Verdict, judge, units_to_settle, withhold
-from ctxlab.experiment.design import ArmRole, Design
+from ctxlab.core.design import ArmRole, Design
 
 _REVERSED: dict[Verdict, Verdict] = {"helped": "harmed", "harmed": "helped"}
 

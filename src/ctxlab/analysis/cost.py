@@ -6,7 +6,7 @@ from ctxlab.analysis.cells import UNSENT
 from ctxlab.analysis.grid import Grid, Mask, Pair, unit_sums
 from ctxlab.analysis.intervals import Floats, geometric_mean, ratio_of_totals
 from ctxlab.analysis.results import Costs, Saving, Usage, WarningName
-from ctxlab.experiment.design import Design
+from ctxlab.core.design import Design
 
 
 def zero_counts(grid: Grid) -> Mask:

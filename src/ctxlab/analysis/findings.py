@@ -11,7 +11,7 @@ from ctxlab.analysis.pairs import pairs
 from ctxlab.analysis.permutation import omnibus
 from ctxlab.analysis.results import ArmResult, Comparison, Findings, Omnibus
 from ctxlab.analysis.sequential import evidence_before
-from ctxlab.experiment.design import Design
+from ctxlab.core.design import Design
 
 __all__ = ["Findings", "analyse"]
 

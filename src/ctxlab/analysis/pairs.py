@@ -1,8 +1,8 @@
 """Which arms are compared, and which of those comparisons share one error rate."""
 
 from ctxlab.analysis.grid import Pair
+from ctxlab.core.design import ArmRole, Design
 from ctxlab.errors import InputError, suggest
-from ctxlab.experiment.design import ArmRole, Design
 
 
 def pairs(design: Design, baseline: str | None = None) -> dict[Pair, ArmRole]:

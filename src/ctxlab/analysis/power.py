@@ -19,8 +19,8 @@ from ctxlab.analysis.intervals import ALPHA, TOLERANCE, Floats
 from ctxlab.analysis.looks import looks
 from ctxlab.analysis.pairs import pairs
 from ctxlab.analysis.verdict import POWER, Paired, judge
+from ctxlab.core.design import Design
 from ctxlab.errors import InputError
-from ctxlab.experiment.design import Design
 
 _WAVES = 500
 _SIMULATED_UNITS = 300

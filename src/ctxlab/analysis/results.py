@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from ctxlab.analysis.intervals import Interval
 from ctxlab.analysis.verdict import Verdict
-from ctxlab.experiment.design import ArmRole, Decision
+from ctxlab.core.design import ArmRole, Decision
 from ctxlab.records import Frozen
 
 WarningName = Literal[

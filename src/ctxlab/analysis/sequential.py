@@ -10,7 +10,7 @@ from ctxlab.analysis.intervals import ALPHA
 from ctxlab.analysis.looks import looks
 from ctxlab.analysis.pairs import pairs
 from ctxlab.analysis.results import Stop
-from ctxlab.experiment.design import ArmRole, Design
+from ctxlab.core.design import ArmRole, Design
 
 
 def settled(cells: pd.DataFrame, design: Design, reader: str, block: int = 0) -> bool:

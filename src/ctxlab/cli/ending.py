@@ -1,21 +1,17 @@
 """How a command that ran a wave ends: its report, the next command, and the exit status."""
 
 import sys
-from typing import TYPE_CHECKING
 
 from ctxlab.errors import CtxlabError
 from ctxlab.progress import say
-
-if TYPE_CHECKING:
-    from ctxlab.reporting.report import Report
-    from ctxlab.store.store import Store
+from ctxlab.reporting.printed import print_report
+from ctxlab.reporting.report import Report
+from ctxlab.store.store import Store
 
 CAUSES_SHOWN = 3
 
 
-def conclude(report: "Report", store: "Store") -> None:
-    from ctxlab.reporting.printed import print_report
-
+def conclude(report: Report, store: Store) -> None:
     print_report(report, sys.stdout)
     sys.stdout.flush()
     wave = report.wave
@@ -29,7 +25,7 @@ def conclude(report: "Report", store: "Store") -> None:
         say(f"\nFor every cell, run: {store.command(f'report {wave.id} --html report.html')}")
 
 
-def unfinished(report: "Report", store: "Store") -> str:
+def unfinished(report: Report, store: Store) -> str:
     wave = report.wave
     with store.read() as db:
         causes = db.execute(

@@ -1,14 +1,17 @@
 """The `ctxlab` command. Each module in `ctxlab.cli.commands` is one of its commands."""
 
+import ast
 import atexit
 import gc
 import os
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from ctxlab import __version__, plugins
 from ctxlab.errors import CtxlabError
+from ctxlab.text import printable
 
 if TYPE_CHECKING:
     import typer
@@ -18,7 +21,7 @@ FIRST = ("demo", "init", "check", "plan", "run", "rerun", "waves", "report", "sh
 
 
 def application(only: str | None = None) -> "typer.Typer":
-    """With `only`, no other command is imported."""
+    """Return the command line. With `only`, no other command is imported."""
     import typer
 
     app = typer.Typer(
@@ -42,8 +45,18 @@ def application(only: str | None = None) -> "typer.Typer":
     modules = {name.removesuffix("_"): name for name in plugins.names(COMMANDS)}
     names = [name for name in dict.fromkeys([*FIRST, *modules]) if name in modules]
     for name in [only] if only in modules else names:
-        app.command(name)(plugins.load(COMMANDS, modules[name], "command").command)
+        if only in (None, name):
+            app.command(name)(plugins.load(COMMANDS, modules[name], "command").command)
+        else:
+            app.command(name, help=_summary(modules[name]))(lambda: None)
     return app
+
+
+def _summary(module: str) -> str | None:
+    """Return a command's docstring without importing it, so that `--help` is quick."""
+    source = (Path(__file__).parent / "commands" / f"{module}.py").read_bytes()
+    functions = (node for node in ast.parse(source).body if isinstance(node, ast.FunctionDef))
+    return next(ast.get_docstring(node) for node in functions if node.name == "command")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -57,10 +70,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
             if ran_guard(arguments[1:]):
                 return
-        application(next(iter(arguments), None))(arguments, prog_name="ctxlab")
+        application(next((word for word in arguments if word != "--"), ""))(
+            arguments, prog_name="ctxlab"
+        )
     except CtxlabError as error:
-        from ctxlab.reporting.plain import printable
-
         print(printable(str(error)), file=sys.stderr)
         sys.exit(error.exit_status)
     except BrokenPipeError:  # the reader of our output, such as `head`, has seen enough

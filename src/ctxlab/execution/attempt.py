@@ -4,13 +4,14 @@ import asyncio
 from dataclasses import dataclass, field
 from typing import Any
 
+from ctxlab.core.cell import Cell
+from ctxlab.core.outcome import Outcome
+from ctxlab.core.task import Task
 from ctxlab.execution.dealing import deal
 from ctxlab.execution.log import CallLog
 from ctxlab.execution.recall import Answer
 from ctxlab.execution.run import Clearance, Run
-from ctxlab.execution.wave import Cell
-from ctxlab.experiment.task import Task
-from ctxlab.grading.grader import Grader, Outcome
+from ctxlab.grading.grader import Grader
 from ctxlab.readers.reader import CallFailedError
 from ctxlab.store.waves import RERUN_TAKES
 

@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import suppress
 
-from ctxlab.experiment.file import Caps
+from ctxlab.core.settings import Caps
 from ctxlab.readers.reader import CallFailedError
 from ctxlab.store.journal import Row
 

@@ -2,13 +2,10 @@
 
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Any
 
 from ctxlab.execution.run import Run
 from ctxlab.experiment.plan import Plan
-
-if TYPE_CHECKING:
-    from ctxlab.reporting.report import Report
 
 
 @dataclass
@@ -17,7 +14,7 @@ class Handover:
     """A command freezes it first, so that bad input is refused before any server starts."""
     parent: str | None = None
     run: Run | None = None
-    report: "Report | None" = None
+    report: Any = None
 
 
 HANDOVER: ContextVar[Handover] = ContextVar("handover")

@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 from ctxlab.bundles.bundle import Bundle
+from ctxlab.core.cell import Cell
+from ctxlab.core.design import Treatment
+from ctxlab.core.task import Task
 from ctxlab.delivery.envelope import ECHO_TOKENS, Block, enveloped
 from ctxlab.delivery.receipt import telltale
-from ctxlab.execution.wave import Cell
-from ctxlab.experiment.condition import Treatment
 from ctxlab.experiment.plan import Plan
-from ctxlab.experiment.task import Task
-from ctxlab.grading.grader import schema_for
+from ctxlab.grading.loading import schema_for
 from ctxlab.readers.reader import Job
 
 _SAY_OK = Task(id="canary", prompt="Say OK.")

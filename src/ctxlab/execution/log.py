@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from ctxlab.execution.wave import Cell
+from ctxlab.core.cell import Cell
 from ctxlab.readers.reader import Call, CallFailedError, Reply, Tokens
 from ctxlab.reasoning import split_reasoning
 from ctxlab.records import sha256

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from duckdb import DuckDBPyConnection
 
-from ctxlab.grading.grader import Outcome
-from ctxlab.readers.spec import spec_type
+from ctxlab.core.outcome import Outcome
+from ctxlab.experiment.readers import spec_type
 from ctxlab.store.waves import RERUN_TAKES, rows
 
 _VALID = "delivered AND kind <> 'canary'"

@@ -9,7 +9,8 @@ from ctxlab.execution.brake import Brake
 from ctxlab.execution.jobs import Jobs
 from ctxlab.execution.recall import Recall
 from ctxlab.execution.wave import Work
-from ctxlab.grading.grader import Grader, load_grader
+from ctxlab.grading.grader import Grader
+from ctxlab.grading.loading import load_grader
 from ctxlab.readers.reader import Sandboxed
 from ctxlab.records import Frozen
 from ctxlab.store.journal import Writer

@@ -8,13 +8,13 @@ from ctxlab.errors import RefusedError
 from ctxlab.execution.interrupts import interruptible
 from ctxlab.execution.recall import Recall, reusable_calls, unfinished_calls
 from ctxlab.execution.run import Run
-from ctxlab.execution.wave import Work, begin_wave, new_wave_id, resume_wave
+from ctxlab.execution.wave import Work, begin_wave, resume_wave
 from ctxlab.experiment.plan import Plan
 from ctxlab.progress import say
 from ctxlab.servers import daemon
 from ctxlab.store.journal import JournalError
 from ctxlab.store.store import Store
-from ctxlab.store.waves import find_wave
+from ctxlab.store.waves import find_wave, new_wave_id
 
 
 @asynccontextmanager

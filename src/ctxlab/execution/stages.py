@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from itertools import groupby
 
+from ctxlab.analysis.sequential import settled
+from ctxlab.core.cell import Cell
 from ctxlab.execution.attempt import record
 from ctxlab.execution.run import Run
-from ctxlab.execution.wave import Cell
+from ctxlab.store.frames import cell_frame
 from ctxlab.store.store import Store
 
 STOPPED = {"status": "skipped", "detail": "the wave stopped early, by plan"}
@@ -42,9 +44,6 @@ def stages(run: Run, store: Store) -> Iterator[list[Cell]]:
 
 
 def _settled(run: Run, store: Store, first: Cell) -> bool:
-    from ctxlab.analysis.sequential import settled
-    from ctxlab.store.frames import cell_frame
-
     assert run.work.wave_id
     with store.read() as db:
         cells = cell_frame(db, run.work.wave_id)

@@ -10,11 +10,12 @@ from collections.abc import Callable, Coroutine
 from typing import Any, NamedTuple, TypeVar
 
 from ctxlab.coalesce import Coalesced
+from ctxlab.core.cell import Cell
 from ctxlab.execution.attempt import ask
 from ctxlab.execution.dealing import deal
 from ctxlab.execution.recall import Answer, Recall
 from ctxlab.execution.run import Clearance, Run
-from ctxlab.execution.wave import Cell, Work
+from ctxlab.execution.wave import Work
 from ctxlab.readers.reader import CallFailedError
 from ctxlab.store.journal import Row
 

@@ -1,14 +1,12 @@
 """A wave's cells: written to the store when its plan is frozen, and read back for a re-run."""
 
 import json
-import secrets
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from duckdb import DuckDBPyConnection
 
+from ctxlab.core.cell import Cell
 from ctxlab.errors import InputError
 from ctxlab.experiment.order import slots
 from ctxlab.experiment.plan import Plan
@@ -18,17 +16,6 @@ from ctxlab.store.waves import RERUN_TAKES
 
 SMALLEST_BATCH = 200
 MOST_BATCHES = 40
-
-
-class Cell(NamedTuple):
-    id: str
-    reader: str
-    block: int
-    task: str
-    condition: str
-    repeat: int
-    attempt: int = 1
-    """The number of the attempt that is due."""
 
 
 @dataclass
@@ -50,10 +37,6 @@ def batches(cells: list[Cell], total: int) -> list[list[Cell]]:
     """`total` is the whole run's count, which decides the size."""
     size = max(SMALLEST_BATCH, -(-total // MOST_BATCHES))
     return [cells[start : start + size] for start in range(0, len(cells), size)]
-
-
-def new_wave_id() -> str:
-    return f"{time.strftime('%Y%m%d')}-{secrets.token_hex(3)}"
 
 
 def begin_wave(journal: Journal, plan: Plan, wave_id: str, parent: str | None = None) -> Work:

@@ -13,10 +13,11 @@ from pydantic import JsonValue
 
 from ctxlab.bundles.bundle import Bundle
 from ctxlab.bundles.tokens import TokenCounter
+from ctxlab.core.design import Arm, Preparation, Treatment
+from ctxlab.core.task import Task
 from ctxlab.delivery.prompt import Placement
 from ctxlab.errors import InputError, suggest
-from ctxlab.experiment.design import Arm, Preparation
-from ctxlab.experiment.task import Task
+from ctxlab.files.tables import column_key
 from ctxlab.files.text import expanded
 from ctxlab.records import Frozen
 
@@ -55,8 +56,6 @@ class Sources:
 
     def column(self, name: str) -> dict[str, str]:
         """A column of the task file, by task id."""
-        from ctxlab.files.tables import column_key
-
         key = column_key(name)
         known = {column: None for task in self.tasks for column in task.columns}
         if key not in known:
@@ -66,17 +65,6 @@ class Sources:
 
     def for_all(self, bundle: Bundle) -> Assignments:
         return dict.fromkeys((task.id for task in self.tasks), Assignment(bundle))
-
-
-class Treatment(Frozen):
-    """Whatever besides its bundle sets a condition apart: how an attempt is driven."""
-
-    driver: str = "single"
-    settings: dict[str, JsonValue] = {}  # noqa: RUF012 (pydantic copies defaults)
-
-    @property
-    def label(self) -> str:
-        return "" if self == Treatment() else self.model_dump_json()
 
 
 class ConditionSpec(Frozen):

@@ -11,40 +11,22 @@ from pydantic import Field
 
 from ctxlab import plugins
 from ctxlab.agents.spec import AgentSpec
-from ctxlab.delivery.prompt import Placement
+from ctxlab.core.design import Decision
+from ctxlab.core.settings import Settings
+from ctxlab.core.task import Task
 from ctxlab.errors import InputError
 from ctxlab.experiment.condition import ConditionSpec
-from ctxlab.experiment.design import Decision
 from ctxlab.experiment.places import at
-from ctxlab.experiment.task import Task
+from ctxlab.experiment.readers import spec_type
 from ctxlab.experiment.task_file import FileKeys, Uses, read_tasks
 from ctxlab.files.documents import Document, read_document, validate
 from ctxlab.files.tables import column_key
 from ctxlab.files.text import expanded
-from ctxlab.readers.spec import ReaderSpec, spec_type
+from ctxlab.readers.spec import ReaderSpec
 from ctxlab.records import Frozen
 
 KINDS = "ctxlab.experiment.conditions"
 _PROJECT_COLUMNS = ("repo", "base", "gold", "files", "hidden_files", "setup", "mounts")
-
-
-class Caps(Frozen):
-    """What one `run` or `rerun` may spend."""
-
-    tokens: int | None = Field(None, gt=0)
-    cost: float | None = Field(None, gt=0)
-
-
-class Settings(Frozen):
-    """The keys that go into the plan as they are."""
-
-    name: str = ""
-    instructions: str = ""
-    placement: Placement = "system"
-    envelope: bool = False
-    rubric: str = ""
-    concurrency: int = Field(4, ge=1, le=1024)
-    caps: Caps = Caps()
 
 
 class Keys(Settings):

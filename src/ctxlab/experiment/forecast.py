@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from ctxlab.core.design import Prices
 from ctxlab.delivery.envelope import ECHO_TOKENS
 from ctxlab.delivery.growth import PAD_WORDS
-from ctxlab.experiment.design import Prices
 from ctxlab.experiment.plan import Plan
 from ctxlab.readers.providers import PROVIDERS
 from ctxlab.readers.spec import ReaderSpec

@@ -5,15 +5,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from ctxlab.bundles.tokens import ESTIMATE, TokenCounter, at_most
+from ctxlab.core.design import Design, Treatment
+from ctxlab.core.settings import Settings
+from ctxlab.core.task import Task
 from ctxlab.errors import InputError, suggest
-from ctxlab.experiment.condition import Assignments, Sources, Treatment
-from ctxlab.experiment.design import Design
-from ctxlab.experiment.file import Experiment, Settings, load_experiment
+from ctxlab.experiment.condition import Assignments, Sources
+from ctxlab.experiment.file import Experiment, load_experiment
 from ctxlab.experiment.order import shuffle_into_blocks
 from ctxlab.experiment.places import at
 from ctxlab.experiment.plan import Condition, Plan
-from ctxlab.experiment.task import Task
-from ctxlab.grading.grader import Grader, load_grader
+from ctxlab.grading.grader import Grader
+from ctxlab.grading.loading import load_grader
 from ctxlab.readers.spec import ReaderSpec
 
 MOST_CELLS = 2_000_000

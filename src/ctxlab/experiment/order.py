@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ctxlab.analysis.blocks import block_size
-from ctxlab.experiment.design import Design
-from ctxlab.experiment.task import Task
+from ctxlab.core.design import Design
+from ctxlab.core.task import Task
 
 
 class Slot(NamedTuple):

@@ -8,11 +8,11 @@ from typing import Any
 from pydantic import JsonValue, SerializeAsAny, field_validator
 
 from ctxlab.bundles.bundle import Bundle
-from ctxlab.experiment.condition import Treatment
-from ctxlab.experiment.design import Design
-from ctxlab.experiment.file import Settings
-from ctxlab.experiment.task import Task
-from ctxlab.readers.spec import ReaderSpec, spec_type
+from ctxlab.core.design import Design, Treatment
+from ctxlab.core.settings import Settings
+from ctxlab.core.task import Task
+from ctxlab.experiment.readers import spec_type
+from ctxlab.readers.spec import ReaderSpec
 from ctxlab.records import Frozen, sha256
 
 

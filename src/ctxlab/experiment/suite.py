@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ctxlab.experiment.task import Task
+from ctxlab.core.task import Task
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from typing import Any
 
 from pydantic import Field, field_validator
 
+from ctxlab.core.task import Task
 from ctxlab.delivery.prompt import Message
 from ctxlab.errors import InputError, suggest
 from ctxlab.experiment.places import at
-from ctxlab.experiment.task import Task
 from ctxlab.experiment.task_answers import final_number, read_answers
 from ctxlab.experiment.task_choices import AnswerForm, Options, answer_form, read_options
 from ctxlab.experiment.task_columns import (

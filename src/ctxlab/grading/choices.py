@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from string import ascii_uppercase
 
-from ctxlab.experiment.task import Task
+from ctxlab.core.task import Task
 from ctxlab.grading.markup import BOXED, lower, plain
 from ctxlab.grading.statements import (
     ABSTENTION,

@@ -7,10 +7,11 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from ctxlab.core.outcome import Grade, Outcome
+from ctxlab.core.task import Task
 from ctxlab.errors import InputError, suggest
-from ctxlab.experiment.task import Task
 from ctxlab.grading._user_module import import_fresh
-from ctxlab.grading.grader import Grade, Grader, Outcome
+from ctxlab.grading.grader import Grader
 
 _KEYS = ("score", "harmful", "action", "detail")
 _VERSION = 2

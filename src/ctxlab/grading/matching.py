@@ -1,12 +1,11 @@
 """What the graders that match text have in common."""
 
 import re
-import unicodedata
 from collections.abc import Callable
 
+from ctxlab.core.outcome import Grade
+from ctxlab.core.task import Task
 from ctxlab.errors import InputError
-from ctxlab.experiment.task import Task
-from ctxlab.grading.grader import Grade
 from ctxlab.grading.markup import BOXED, plain
 
 Matcher = Callable[[str, str], bool]
@@ -15,12 +14,6 @@ Matcher = Callable[[str, str], bool]
 _GROUPED = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:(?:,\d\d){0,9}(?:,\d{3})++|(?:'\d{3})++)(?!,?\d)")
 _THIN_SPACE = re.compile(r"[\xa0\u2009\u202f\\](?<=\d.)(?:(?<=\\),|(?<!\\))(?=\d{3}(?!\d))")
 _SEPARATOR = re.compile(r"[,']\d\d\d")
-_QUOTES = str.maketrans("‘’“”", "''\"\"")
-
-
-def fold(text: str) -> str:
-    """Without the differences of case, spacing, accent encoding and quote style."""
-    return " ".join(unicodedata.normalize("NFC", text).casefold().translate(_QUOTES).split())
 
 
 def unmarked(text: str) -> str:

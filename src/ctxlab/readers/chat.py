@@ -4,10 +4,10 @@ import time
 from dataclasses import replace
 from typing import Protocol
 
+from ctxlab.core.outcome import Outcome
 from ctxlab.delivery.observer import Exchange, Observer, Probe, messages_in
 from ctxlab.delivery.prompt import Prompt
 from ctxlab.delivery.receipt import Failure, Model, Observation, Receipt, reconcile
-from ctxlab.grading.grader import Outcome
 from ctxlab.readers.driver import driver_for
 from ctxlab.readers.errors import RequestError
 from ctxlab.readers.form import RequestForm

@@ -1,19 +1,17 @@
-"""A driver runs one attempt on a chat model. Each module in `ctxlab.readers.drivers` is one."""
+"""A driver makes the calls of one attempt on a chat model: a single turn, or a conversation."""
 
-from functools import cache
-from typing import Protocol, cast
+from typing import Protocol
 
-from ctxlab import plugins
-from ctxlab.delivery.prompt import Prompt
-from ctxlab.experiment.condition import Treatment
-from ctxlab.experiment.task import Task
-from ctxlab.grading.grader import Outcome
-from ctxlab.readers.reader import Job, Kind, Reply
+from ctxlab.bundles.tokens import at_most
+from ctxlab.core.design import Treatment
+from ctxlab.core.outcome import Outcome
+from ctxlab.core.task import Task
+from ctxlab.errors import InputError
+from ctxlab.readers import conversation
+from ctxlab.readers.reader import Ask, Job
 
-
-class Ask(Protocol):
-    async def __call__(self, prompt: Prompt, kind: Kind = "cell") -> Reply:
-        """Make one call, with its receipt. A failure ends the attempt."""
+MESSAGE_TOKENS = 12
+"""Room for a chat template's marks around a message."""
 
 
 class Driver(Protocol):
@@ -26,10 +24,26 @@ class Driver(Protocol):
         """The most times that any of its prompts holds the bundle."""
 
 
+class SingleTurn:
+    async def drive(self, job: Job, ask: Ask) -> Outcome:
+        reply = await ask(job.prompt(job.task.prompt))
+        return Outcome(reply.text, cut_off=reply.finish == "length")
+
+    def room(self, task: Task, treatment: Treatment, max_tokens: int) -> int:
+        return at_most(task.transcript) + MESSAGE_TOKENS * len(task.earlier)
+
+    def copies(self, task: Task, treatment: Treatment) -> int:
+        return 1
+
+
+_DRIVERS: dict[str, Driver] = {"single": SingleTurn(), "conversation": conversation}
+
+
 def driver_for(treatment: Treatment) -> Driver:
-    return _load(treatment.driver)
-
-
-@cache
-def _load(name: str) -> Driver:
-    return cast(Driver, plugins.load("ctxlab.readers.drivers", name, "driver"))
+    if treatment.driver not in _DRIVERS:
+        raise InputError(
+            f'a "{treatment.settings["strategy"]}" condition needs a coding agent, and this '
+            "reader is a chat model. Use opencode:, codex:, claude-code: or command:, or remove "
+            "the condition."
+        )
+    return _DRIVERS[treatment.driver]

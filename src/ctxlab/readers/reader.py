@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol, TypedDict, runtime_checkable
 
+from ctxlab.core.design import Treatment
+from ctxlab.core.outcome import Outcome
+from ctxlab.core.task import Task
 from ctxlab.delivery.envelope import Block
 from ctxlab.delivery.prompt import Placement, Prompt, frame
 from ctxlab.delivery.receipt import Break, Receipt
-from ctxlab.experiment.condition import Treatment
-from ctxlab.experiment.task import Task
-from ctxlab.grading.grader import Outcome
 from ctxlab.readers.form import RequestForm
 
 Kind = Literal["cell", "canary", "summary", "side"]
@@ -151,3 +151,8 @@ class Sandboxed(Protocol):
 
     async def check_lock(self) -> str:
         """What it proved. Raises RefusedError."""
+
+
+class Ask(Protocol):
+    async def __call__(self, prompt: Prompt, kind: Kind = "cell") -> Reply:
+        """Make one call, with its receipt. A failure ends the attempt."""

@@ -1,9 +1,8 @@
 """A reader as the experiment file names it.
 
-Each module in `ctxlab.readers.schemes` serves one scheme, and its `Spec` subclasses `ReaderSpec`.
+A module in `readers/schemes/` serves one scheme, and its `Spec` subclasses `ReaderSpec`.
 """
 
-import importlib
 import json
 import math
 import re
@@ -15,20 +14,15 @@ from urllib.parse import urlsplit
 from pydantic import Field, JsonValue, field_validator
 from pydantic.json_schema import SkipJsonSchema
 
-from ctxlab import plugins
 from ctxlab.bundles.tokens import ESTIMATE, TokenCounter
-from ctxlab.errors import InputError, suggest
-from ctxlab.experiment.condition import Treatment
-from ctxlab.experiment.design import Prices
-from ctxlab.experiment.task import Task
+from ctxlab.core.design import Prices, Treatment
+from ctxlab.core.task import Task
 from ctxlab.readers.driver import driver_for
-from ctxlab.readers.providers import PROVIDERS
 from ctxlab.readers.reader import Reader
 from ctxlab.readers.secrets import Secrets, key_from
 from ctxlab.records import Frozen
 
 MAX_TOKENS = 512
-SCHEMES = "ctxlab.readers.schemes"
 _VARIABLE = r"^[A-Za-z_][A-Za-z0-9_]*$"
 _SECRET_NAME = re.compile(r"(?i)auth|key$|token$|secret|password|cookie|^(sig|code)$")
 
@@ -133,8 +127,7 @@ class ReaderSpec(Frozen):
 
     def copies(self, task: Task, treatment: Treatment) -> int:
         """How many times the bundle may stand in one prompt."""
-        copies = getattr(driver_for(treatment), "copies", None)
-        return copies(task, treatment) if copies else 1
+        return driver_for(treatment).copies(task, treatment)
 
     def counter(self, folder: Path) -> TokenCounter:
         return ESTIMATE
@@ -144,18 +137,6 @@ class ReaderSpec(Frozen):
 
     def open(self, concurrency: int) -> Reader:
         raise NotImplementedError
-
-
-def spec_type(use: str) -> type[ReaderSpec]:
-    scheme, colon, model = use.partition(":")
-    if not colon or not model.strip():
-        raise InputError(f'"{use}" is not SCHEME:MODEL. Write it like "ollama:llama3.2".')
-    if scheme not in PROVIDERS and scheme.replace("-", "_") not in plugins.names(SCHEMES):
-        known = [*plugins.names(SCHEMES), *PROVIDERS]
-        raise InputError(f'unknown kind of reader "{scheme}". {suggest(scheme, sorted(known))}')
-    module = "ctxlab.readers.hosted" if scheme in PROVIDERS else f"{SCHEMES}.{scheme}"
-    found: type[ReaderSpec] = importlib.import_module(module.replace("-", "_")).Spec
-    return found
 
 
 def plain_address(url: str) -> str:

@@ -10,8 +10,8 @@ from duckdb import DuckDBPyConnection
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from ctxlab.analysis.results import Comparison, Findings, Omnibus
+from ctxlab.core.design import Decision
 from ctxlab.errors import InputError
-from ctxlab.experiment.design import Decision
 from ctxlab.reporting.columns import pair_names
 from ctxlab.reporting.forest import forest
 from ctxlab.reporting.page_cells import page_cells

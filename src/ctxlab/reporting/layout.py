@@ -7,7 +7,8 @@ from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
-from ctxlab.reporting.plain import printable, table
+from ctxlab.reporting.plain import table
+from ctxlab.text import printable
 
 UNKNOWN = "–"
 _GAP = 2

@@ -8,10 +8,11 @@ from rich.console import Console, RenderableType
 from rich.text import Text
 
 from ctxlab.reporting.layout import Paragraph
-from ctxlab.reporting.plain import printable, table
+from ctxlab.reporting.plain import table
 from ctxlab.reporting.report import Report
 from ctxlab.reporting.sentences import bill
 from ctxlab.reporting.terminal import render
+from ctxlab.text import printable
 
 LOG_WIDTH = 100
 

@@ -8,7 +8,7 @@ from duckdb import DuckDBPyConnection
 
 from ctxlab import plugins
 from ctxlab.analysis.findings import Findings, analyse
-from ctxlab.experiment.design import Design
+from ctxlab.core.design import Design
 from ctxlab.reporting.section import Section
 from ctxlab.store.frames import cell_frame, design_of
 from ctxlab.store.spending import Spent, spent_on

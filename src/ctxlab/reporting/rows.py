@@ -8,15 +8,16 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
-from ctxlab.reporting.plain import inert, printable
+from rich.cells import cell_len
+
+from ctxlab.reporting.plain import inert
+from ctxlab.text import printable
 
 Rows = Sequence[Sequence[Any]]
 
 
 def print_table(names: Sequence[str], rows: Rows) -> None:
     """Nothing is cut, and a line break in a value is spelt out."""
-    from rich.cells import cell_len
-
     lines = [[_one_line(value) for value in row] for row in (names, *rows)]
     widths = [min(60, max(map(cell_len, column))) for column in zip(*lines, strict=True)]
     lines.insert(1, ["─" * width for width in widths])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ctxlab.analysis.checks import FATAL
 from ctxlab.analysis.intervals import ALPHA, Interval
 from ctxlab.analysis.results import Comparison, WarningName
-from ctxlab.experiment.design import Decision
+from ctxlab.core.design import Decision
 from ctxlab.reporting.layout import money
 from ctxlab.store.spending import Spent
 

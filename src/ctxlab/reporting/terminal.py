@@ -6,7 +6,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from ctxlab.analysis.results import ArmResult, Change, Comparison, Findings
-from ctxlab.experiment.design import Decision
+from ctxlab.core.design import Decision
 from ctxlab.reporting.columns import arm_table, comparison_table, pair_names
 from ctxlab.reporting.layout import Paragraph, percent
 from ctxlab.reporting.sentences import explain_once, p_value, saving_sentence, sentence

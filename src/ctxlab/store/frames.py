@@ -4,8 +4,8 @@ import pandas as pd
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
+from ctxlab.core.design import Design
 from ctxlab.errors import CtxlabError
-from ctxlab.experiment.design import Design
 from ctxlab.store.schema import literal
 
 _PARTS = (

@@ -1,5 +1,7 @@
 """Finding a wave in a store, and reading what is known of it."""
 
+import secrets
+import time
 from dataclasses import dataclass
 from typing import Any
 
@@ -50,3 +52,7 @@ def rows(db: DuckDBPyConnection, query: str, *parameters: object) -> list[dict[s
     result = db.execute(query, parameters)
     names = [column[0] for column in result.description]
     return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+
+
+def new_wave_id() -> str:
+    return f"{time.strftime('%Y%m%d')}-{secrets.token_hex(3)}"

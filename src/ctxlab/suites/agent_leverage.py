@@ -9,8 +9,8 @@ from typing import Any
 
 import yaml
 
+from ctxlab.core.task import Task
 from ctxlab.experiment.suite import Suite
-from ctxlab.experiment.task import Task
 
 _REPOSITORIES = Path(__file__).parent.parent / "agents/assets/leverage.yaml"
 _SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aeiou"]

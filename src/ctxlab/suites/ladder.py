@@ -6,8 +6,8 @@ from itertools import cycle
 from typing import Any
 
 from ctxlab.bundles.strategies import STRATEGIES
+from ctxlab.core.task import Task
 from ctxlab.experiment.suite import Suite
-from ctxlab.experiment.task import Task
 from ctxlab.suites._ladder_traps import CAUSES, DECISIVE, HARMLESS, HOLD, RELEASE, TRAPS, Case, Note
 
 BUDGETS = {"tight": 70, "medium": 120, "roomy": 200}

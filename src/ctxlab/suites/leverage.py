@@ -4,9 +4,9 @@ import random
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from ctxlab.core.task import Task
 from ctxlab.errors import InputError
 from ctxlab.experiment.suite import Suite
-from ctxlab.experiment.task import Task
 
 # The examples use real words and short numbers, which no task's answer can be.
 INSTRUCTIONS = """\

@@ -8,9 +8,9 @@ import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from ctxlab.core.task import Task
 from ctxlab.errors import InputError
 from ctxlab.experiment.suite import Suite
-from ctxlab.experiment.task import Task
 from ctxlab.suites.leverage import _Inventor as Inventor
 
 INSTRUCTIONS = """\

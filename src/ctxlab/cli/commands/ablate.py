@@ -5,8 +5,16 @@ from typing import Annotated
 
 import typer
 
+from ctxlab.ablation.subject import Subject
+from ctxlab.cli.ending import conclude
 from ctxlab.cli.options import Data, ExperimentFile
+from ctxlab.experiment.conditions import file
+from ctxlab.experiment.file import load_experiment
+from ctxlab.experiment.freeze import freeze
+from ctxlab.files.text import expanded
+from ctxlab.flows.ablation import run_ablation
 from ctxlab.progress import say
+from ctxlab.store.store import Store
 
 
 def command(
@@ -26,15 +34,6 @@ def command(
     data: Data = None,
 ) -> None:
     """Find which parts of a context help, which harm and which can go."""
-    from ctxlab.ablation.subject import Subject
-    from ctxlab.cli.ending import conclude
-    from ctxlab.experiment.conditions import file
-    from ctxlab.experiment.file import load_experiment
-    from ctxlab.experiment.freeze import freeze
-    from ctxlab.files.text import expanded
-    from ctxlab.flows.ablation import run_ablation
-    from ctxlab.store.store import Store
-
     store, loaded = Store(data), load_experiment(experiment)
     chosen = reader or next(iter(loaded.readers))
     subject = Subject(freeze(loaded), condition, chosen, rules)

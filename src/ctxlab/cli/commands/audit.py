@@ -4,8 +4,14 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from rich.console import Console
 
 from ctxlab.cli.options import Data
+from ctxlab.logs.audit import audit, record
+from ctxlab.reporting.audit import summarise
+from ctxlab.reporting.plain import table
+from ctxlab.store.store import Store
+from ctxlab.text import printable
 
 
 def command(
@@ -20,13 +26,6 @@ def command(
     data: Data = None,
 ) -> None:
     """Count compactions, re-reads of rule files and tokens in an agent's logs."""
-    from rich.console import Console
-
-    from ctxlab.logs.audit import audit, record
-    from ctxlab.logs.summary import summarise
-    from ctxlab.reporting.plain import printable, table
-    from ctxlab.store.store import Store
-
     store = Store(data)
     found = audit(logs, rule or [])
     record(found, store)

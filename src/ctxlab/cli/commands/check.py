@@ -1,17 +1,16 @@
 """`ctxlab check`."""
 
+from shlex import quote
+
 from ctxlab.cli.options import Data, ExperimentFile
+from ctxlab.experiment.freeze import freeze_file
+from ctxlab.flows.launch import check_gates
+from ctxlab.store.store import Store
+from ctxlab.text import printable
 
 
 def command(experiment: ExperimentFile, data: Data = None) -> None:
     """Validate an experiment and run its gates. No cell is sent."""
-    from shlex import quote
-
-    from ctxlab.experiment.freeze import freeze_file
-    from ctxlab.flows.launch import check_gates
-    from ctxlab.reporting.plain import printable
-    from ctxlab.store.store import Store
-
     store, plan = Store(data), freeze_file(experiment)
     run = check_gates(plan, store)
     with store.read() as db:

@@ -4,17 +4,18 @@ import json
 import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
+from ctxlab.bundles.counted import CountedPool
+from ctxlab.bundles.pool_file import load_pool
+from ctxlab.bundles.selection import Refusal
+from ctxlab.bundles.strategies import Built, build, find_strategy
+from ctxlab.bundles.tokens import ESTIMATE, TokenCounter, from_tokenizer
 from ctxlab.errors import InputError, RefusedError
 from ctxlab.progress import say
-
-if TYPE_CHECKING:
-    from ctxlab.bundles.counted import CountedPool
-    from ctxlab.bundles.strategies import Built
-    from ctxlab.bundles.tokens import TokenCounter
+from ctxlab.servers.local_model import tokenizer_file
 
 
 def command(
@@ -40,11 +41,6 @@ def command(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Build one bundle from a pool, and say why each item is in or out."""
-    from ctxlab.bundles.counted import CountedPool
-    from ctxlab.bundles.pool_file import load_pool
-    from ctxlab.bundles.selection import Refusal
-    from ctxlab.bundles.strategies import build, find_strategy
-
     find_strategy(strategy)
     counted = CountedPool(load_pool(pool), _counter(reader))
     built = build(counted, strategy, budget, task)
@@ -66,9 +62,7 @@ def command(
     )
 
 
-def _counter(reader: str | None) -> "TokenCounter":
-    from ctxlab.bundles.tokens import ESTIMATE, from_tokenizer
-
+def _counter(reader: str | None) -> TokenCounter:
     if reader is None:
         return ESTIMATE
     scheme, _, source = reader.partition(":")
@@ -77,8 +71,6 @@ def _counter(reader: str | None) -> "TokenCounter":
             f'--reader "{reader}": only a local:REPO_OR_FOLDER reader has a tokenizer to count '
             "with. Name one, or leave --reader out for an estimate."
         )
-    from ctxlab.servers.local_model import tokenizer_file
-
     path = tokenizer_file(source)
     if path is None:
         raise InputError(
@@ -88,7 +80,7 @@ def _counter(reader: str | None) -> "TokenCounter":
     return from_tokenizer(source, path)
 
 
-def _caveats(pool: "CountedPool", task: str | None) -> None:
+def _caveats(pool: CountedPool, task: str | None) -> None:
     if pool.counted_by == "estimate":
         say("Token counts are estimates. For real ones, add --reader local:REPO.")
     if pool.has_unscored and task is None:
@@ -99,7 +91,7 @@ def _print_json(**fields: Any) -> None:
     print(json.dumps(fields, indent=2), flush=True)
 
 
-def _print_text(built: "Built", budget: int) -> None:
+def _print_text(built: Built, budget: int) -> None:
     sys.stdout.write(built.bundle.render)
     print(
         f"--- {built.bundle.compiler}: {len(built.ids)} of {len(built.trace)} items, "

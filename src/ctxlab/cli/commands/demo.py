@@ -1,11 +1,19 @@
 """`ctxlab demo`."""
 
 import json
+import os
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from ctxlab.cli.ending import conclude
 from ctxlab.cli.options import Data
+from ctxlab.experiment.freeze import freeze_file
+from ctxlab.experiment.readers import spec_type
+from ctxlab.files.text import expanded
+from ctxlab.flows.launch import run_wave
+from ctxlab.store.store import Store
 
 READER = "local:HuggingFaceTB/SmolLM2-360M-Instruct"
 TASKS = 12
@@ -18,16 +26,6 @@ def command(
     data: Data = None,
 ) -> None:
     """Run a small built-in wave on a real model. It needs nothing else."""
-    import os
-    from pathlib import Path
-
-    from ctxlab.cli.ending import conclude
-    from ctxlab.experiment.freeze import freeze_file
-    from ctxlab.files.text import expanded
-    from ctxlab.flows.launch import run_wave
-    from ctxlab.readers.spec import spec_type
-    from ctxlab.store.store import Store
-
     spec_type(reader)
     scheme, _, model = reader.partition(":")
     spec: dict[str, object] = {"use": reader}

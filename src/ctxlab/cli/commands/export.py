@@ -6,6 +6,10 @@ from typing import Annotated
 import typer
 
 from ctxlab.cli.options import Data
+from ctxlab.store.export import export
+from ctxlab.store.store import Store
+from ctxlab.store.waves import find_wave
+from ctxlab.text import printable
 
 
 def command(
@@ -19,11 +23,6 @@ def command(
     data: Data = None,
 ) -> None:
     """Write each SQL view as a Parquet file."""
-    from ctxlab.reporting.plain import printable
-    from ctxlab.store.export import export
-    from ctxlab.store.store import Store
-    from ctxlab.store.waves import find_wave
-
     with Store(data).read() as db:
         wave_id = None if wave is None else find_wave(db, wave).id
         for file, rows in export(db, folder, wave_id):

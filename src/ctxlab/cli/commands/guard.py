@@ -8,7 +8,10 @@ from typing import Annotated
 
 import typer
 
+from ctxlab.cli.hook import run_guard
 from ctxlab.errors import InputError
+from ctxlab.logs.claude_code import EDIT_TOOLS
+from ctxlab.logs.shell import locate
 
 
 def command(
@@ -27,8 +30,6 @@ def command(
     ] = False,
 ) -> None:
     """A Claude Code hook: after a compaction, block edits until the rules are read again."""
-    from ctxlab.cli.hook import run_guard
-
     if settings:
         print(json.dumps(_settings(rule, protect or []), indent=2))
     else:
@@ -36,9 +37,6 @@ def command(
 
 
 def _settings(rules: list[str], protect: list[str]) -> dict[str, object]:
-    from ctxlab.logs.claude_code import EDIT_TOOLS
-    from ctxlab.logs.shell import locate
-
     for rule in rules:
         if not Path(locate(rule, "")).is_file():
             raise InputError(

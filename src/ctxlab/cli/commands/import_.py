@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from ctxlab.cli.options import Data
+from ctxlab.importing.results import Outside, read_results
+from ctxlab.importing.wave import design_for, lookalikes, uneven_tasks, write_wave
 from ctxlab.progress import say
-
-if TYPE_CHECKING:
-    from ctxlab.store.outside import Outside
+from ctxlab.store.store import Store
+from ctxlab.store.waves import new_wave_id
+from ctxlab.text import printable
 
 
 def command(
@@ -40,12 +42,6 @@ def command(
     data: Data = None,
 ) -> None:
     """Make a wave of results from another harness."""
-    from ctxlab.execution.wave import new_wave_id
-    from ctxlab.reporting.plain import printable
-    from ctxlab.store.imported import design_for, write_wave
-    from ctxlab.store.outside import read_results
-    from ctxlab.store.store import Store
-
     outside = read_results(file, maps or (), keep_last=keep == "last")
     design = design_for(outside.results, baseline)
     store, wave_id = Store(data), new_wave_id()
@@ -63,9 +59,7 @@ def command(
     say(f"For its verdicts, run: {store.command(f'report {wave_id}')}")
 
 
-def _caveats(outside: "Outside") -> Iterator[str]:
-    from ctxlab.store.imported import lookalikes, uneven_tasks
-
+def _caveats(outside: Outside) -> Iterator[str]:
     if outside.unread:
         yield f"Columns not read: {', '.join(outside.unread)}. To read one, add --map FIELD=COLUMN."
     counted = any(result["input_tokens"] is not None for result in outside.results)

@@ -1,6 +1,7 @@
 """`ctxlab init`."""
 
 from pathlib import Path
+from shlex import quote
 from typing import Annotated
 
 import typer
@@ -14,8 +15,6 @@ def command(
     folder: Annotated[Path, typer.Argument(help="Where to write them.")] = Path(),
 ) -> None:
     """Write a commented experiment with sample tasks, ready to run."""
-    from shlex import quote
-
     files = {folder / source.name: source for source in sorted(STARTER.iterdir())}
     if taken := [str(target) for target in files if target.exists() or target.is_symlink()]:
         raise InputError(f"{taken[0]} exists, so nothing was written. Run: ctxlab init NEW_FOLDER")

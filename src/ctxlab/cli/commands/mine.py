@@ -1,19 +1,23 @@
 """`ctxlab mine`: coding tasks from the merged changes in a repository's history."""
 
+import asyncio
 import json
 import shlex
 import shutil
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from ctxlab.agents.mine import FAILS_AFTER, NO_SET_UP, Dropped, Recipe, mine, read_pull_requests
 from ctxlab.errors import InputError
 from ctxlab.progress import say
-
-if TYPE_CHECKING:
-    from ctxlab.agents.mine import Recipe
+from ctxlab.sandbox import bubblewrap
+from ctxlab.sandbox.bubblewrap import SYSTEM
+from ctxlab.sandbox.git import top_level
+from ctxlab.sandbox.tools import installation
+from ctxlab.text import printable
 
 HOPELESS = 8
 """When so many changes cannot pass before any has, the command is at fault and not the changes."""
@@ -45,12 +49,6 @@ def command(
     ),
 ) -> None:
     """Make coding tasks from merged changes whose tests fail before and pass after."""
-    import asyncio
-
-    from ctxlab.agents import sandbox
-    from ctxlab.agents.git import top_level
-    from ctxlab.agents.mine import Recipe, read_pull_requests
-
     if not repo.is_dir() or not (root := top_level(repo)):
         raise InputError(f"{repo} is not a git repository. Clone it, and name the folder.")
     if out.exists() or not out.parent.is_dir() or out.suffix != ".jsonl":
@@ -60,7 +58,7 @@ def command(
             raise InputError(f"--mount {folder} does not exist. Check the path.")
     mounts = [folder.absolute() for folder in mount or ()] or ([] if setup else _tools_of(test))
     texts = read_pull_requests(pull_requests) if pull_requests else {}
-    asyncio.run(sandbox.require())
+    asyncio.run(bubblewrap.require())
     kept = _write(Recipe(root, test, setup, tuple(mounts), texts), count, out)
     print(
         f"Wrote {kept} task{'s' * (kept != 1)} to {out}. Read the prompts: words can give a fix "
@@ -70,9 +68,6 @@ def command(
 
 def _tools_of(test: str) -> list[Path]:
     """Where the test command's program is installed, such as the active virtual environment."""
-    from ctxlab.agents.sandbox import SYSTEM
-    from ctxlab.agents.tools import installation
-
     try:
         program = next((word for word in shlex.split(test) if "=" not in word), None)
     except ValueError as error:
@@ -84,11 +79,8 @@ def _tools_of(test: str) -> list[Path]:
     return [path for path in needs if not any(map(path.is_relative_to, SYSTEM))]
 
 
-def _write(recipe: "Recipe", count: int, out: Path) -> int:
+def _write(recipe: Recipe, count: int, out: Path) -> int:
     """Row by row, so that an interrupt keeps what was found."""
-    from ctxlab.agents.mine import FAILS_AFTER, NO_SET_UP, Dropped, mine
-    from ctxlab.reporting.plain import printable
-
     kept, said = 0, ""
     reasons: Counter[str] = Counter()
     for found in mine(recipe):

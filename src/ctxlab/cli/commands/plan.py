@@ -4,9 +4,18 @@ import sys
 from typing import Annotated
 
 import typer
+from rich.console import Console, Group
 
+from ctxlab.bundles.tokens import ESTIMATE
 from ctxlab.cli.options import Data, ExperimentFile
 from ctxlab.errors import InputError
+from ctxlab.experiment.file import load_experiment
+from ctxlab.experiment.forecast import proof_spending, spending
+from ctxlab.experiment.freeze import freeze
+from ctxlab.reporting import forecast
+from ctxlab.reporting.layout import Paragraph
+from ctxlab.store.calibration import latest_calibration
+from ctxlab.store.store import Store
 
 _USUAL_EFFECTS = (0.5, 0.3, 0.2, 0.1, 0.0)
 
@@ -26,17 +35,6 @@ def command(
     for each in effect or ():
         if not -1 <= each <= 1:
             raise InputError(f"--effect {each:g}: give −1 to 1, such as 0.15 for 15 points.")
-
-    from rich.console import Console, Group
-
-    from ctxlab.bundles.tokens import ESTIMATE
-    from ctxlab.experiment.file import load_experiment
-    from ctxlab.experiment.forecast import proof_spending, spending
-    from ctxlab.experiment.freeze import freeze
-    from ctxlab.reporting import forecast
-    from ctxlab.reporting.layout import Paragraph
-    from ctxlab.store.calibration import latest_calibration
-    from ctxlab.store.store import Store
 
     plan, store = freeze(load_experiment(experiment)), Store(data)
     counters = (spec.counter(experiment.parent) for spec in plan.readers.values())

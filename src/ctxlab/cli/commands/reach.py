@@ -1,17 +1,19 @@
 """`ctxlab reach`: which lines of a repository's context files an agent really sends."""
 
+import asyncio
 import json
 from itertools import takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
+from ctxlab import plugins
+from ctxlab.agents.reach import File, Reach, reach
+from ctxlab.agents.schemes.command import Spec as CommandSpec
+from ctxlab.agents.spec import AgentSpec
 from ctxlab.errors import CtxlabError, InputError, suggest
-
-if TYPE_CHECKING:
-    from ctxlab.agents.reach import File, Reach
-    from ctxlab.agents.spec import AgentSpec
+from ctxlab.text import printable
 
 AGENTS = ("claude-code", "codex", "opencode")
 _SPANS_SHOWN = 12
@@ -26,11 +28,6 @@ def command(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Show which lines of the context files an agent really sends. Needs no key or network."""
-    import asyncio
-
-    from ctxlab.agents.reach import reach
-    from ctxlab.reporting.plain import printable
-
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Name the one that the agent starts in.")
     folder = folder.resolve()
@@ -47,15 +44,12 @@ def command(
         )
 
 
-def _spec(agent: str) -> "AgentSpec":
-    from ctxlab import plugins
-    from ctxlab.readers.schemes import command
-
+def _spec(agent: str) -> AgentSpec:
     scheme, _, rest = agent.partition(":")
     scheme = {"claude": "claude-code"}.get(scheme, scheme)
     if scheme == "command":
         try:
-            return command.Spec(use=agent).beside(Path.cwd())
+            return CommandSpec(use=agent).beside(Path.cwd())
         except ValueError:
             raise InputError(
                 '--agent "command:" needs a program, with its quotes closed.'
@@ -64,18 +58,18 @@ def _spec(agent: str) -> "AgentSpec":
         raise InputError(
             f'unknown agent "{agent}". {suggest(scheme, (*AGENTS, "command:PROGRAM"))}'
         )
-    spec: AgentSpec = plugins.load("ctxlab.readers.schemes", scheme, "agent").Spec(
+    spec: AgentSpec = plugins.load("ctxlab.agents.schemes", scheme, "agent").Spec(
         use=f"{scheme}:{rest}"
     )
     return spec
 
 
-def _name(file: "File", folder: Path) -> str:
+def _name(file: File, folder: Path) -> str:
     path = file.found.path
     return str(path.relative_to(folder) if path.is_relative_to(folder) else path)
 
 
-def _data(result: "Reach", folder: Path) -> dict[str, Any]:
+def _data(result: Reach, folder: Path) -> dict[str, Any]:
     files = [
         {
             "path": _name(file, folder),
@@ -96,7 +90,7 @@ def _data(result: "Reach", folder: Path) -> dict[str, Any]:
     }
 
 
-def _lines(result: "Reach", folder: Path) -> list[str]:
+def _lines(result: Reach, folder: Path) -> list[str]:
     shown = [f"{result.agent} in {folder}", ""]
     for file in sorted(result.files, key=lambda file: not file.ours):
         origin = {"parent": ", from a parent folder", "home": ", from home"}.get(
@@ -112,7 +106,7 @@ def _lines(result: "Reach", folder: Path) -> list[str]:
     return [*shown, "", total]
 
 
-def _remarks(file: "File", result: "Reach") -> list[str]:
+def _remarks(file: File, result: Reach) -> list[str]:
     came, remarks = file.arrival, []
     if came.status in ("cut", "altered"):
         spans = came.spans()
@@ -136,7 +130,7 @@ def _remarks(file: "File", result: "Reach") -> list[str]:
     return remarks
 
 
-def _limited_to_paths(file: "File") -> bool:
+def _limited_to_paths(file: File) -> bool:
     first, *rest = (line.text for line in file.arrival.lines)
     front_matter = takewhile(lambda text: text != "---", rest)
     return first == "---" and any(text.startswith("paths:") for text in front_matter)

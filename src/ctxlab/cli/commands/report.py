@@ -8,8 +8,12 @@ from typing import Annotated
 
 import typer
 
+from ctxlab.cli.fail_on import judge
 from ctxlab.cli.options import Data, WaveId
 from ctxlab.progress import say
+from ctxlab.reporting.printed import print_report
+from ctxlab.reporting.report import load_report
+from ctxlab.store.store import Store
 
 
 class Verdict(StrEnum):
@@ -39,11 +43,6 @@ def command(
     data: Data = None,
 ) -> None:
     """Say what a wave's results support."""
-    from ctxlab.cli.fail_on import judge
-    from ctxlab.reporting.printed import print_report
-    from ctxlab.reporting.report import load_report
-    from ctxlab.store.store import Store
-
     store = Store(data)
     with store.read() as db:
         report = load_report(db, wave, baseline)

@@ -1,10 +1,18 @@
 """`ctxlab review`."""
 
+from contextlib import ExitStack
+from getpass import getuser
 from typing import Annotated
 
 import typer
 
 from ctxlab.cli.options import Data, WaveId
+from ctxlab.cli.review_prompt import sit
+from ctxlab.errors import InputError
+from ctxlab.reporting.sentences import counted
+from ctxlab.store.reviews import rubric_of, unreviewed
+from ctxlab.store.store import Store
+from ctxlab.store.waves import find_wave
 
 Reviewer = Annotated[
     str | None, typer.Option(metavar="NAME", help="Who scores. Default: your login name.")
@@ -13,15 +21,6 @@ Reviewer = Annotated[
 
 def command(wave: WaveId = None, reviewer: Reviewer = None, data: Data = None) -> None:
     """Score replies against the frozen rubric, shuffled and with the condition hidden."""
-    from contextlib import ExitStack
-
-    from ctxlab.cli.sitting import sit
-    from ctxlab.errors import InputError
-    from ctxlab.reporting.sentences import counted
-    from ctxlab.store.reviews import rubric_of, unreviewed
-    from ctxlab.store.store import Store
-    from ctxlab.store.waves import find_wave
-
     store = Store(data)
     with ExitStack() as held:
         with store.read() as db:
@@ -47,10 +46,6 @@ def command(wave: WaveId = None, reviewer: Reviewer = None, data: Data = None) -
 
 
 def _login() -> str:
-    from getpass import getuser
-
-    from ctxlab.errors import InputError
-
     try:
         return getuser()
     except (KeyError, OSError):

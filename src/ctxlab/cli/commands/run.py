@@ -4,7 +4,11 @@ from typing import Annotated
 
 import typer
 
+from ctxlab.cli.ending import conclude
 from ctxlab.cli.options import Dask, Data, ExperimentFile, Wait
+from ctxlab.experiment.freeze import freeze_file
+from ctxlab.flows.launch import run_wave
+from ctxlab.store.store import Store
 
 
 def command(
@@ -17,10 +21,5 @@ def command(
     data: Data = None,
 ) -> None:
     """Run an experiment as a new wave: the gates, then every cell."""
-    from ctxlab.cli.ending import conclude
-    from ctxlab.experiment.freeze import freeze_file
-    from ctxlab.flows.launch import run_wave
-    from ctxlab.store.store import Store
-
     store = Store(data)
     conclude(run_wave(freeze_file(experiment), store, reuse=reuse, wait=wait, dask=dask), store)

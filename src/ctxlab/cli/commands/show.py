@@ -8,6 +8,9 @@ import typer
 
 from ctxlab.cli.options import Data
 from ctxlab.errors import InputError
+from ctxlab.store.store import Store
+from ctxlab.store.waves import find_wave, rows
+from ctxlab.text import printable
 
 _CELL = "task condition reader repeat status score harmful action detail grader_version task_run_id"
 _CALL = "model_digest bundle_digest render_digest block_digest input_tokens output_tokens finish"
@@ -18,10 +21,6 @@ def command(
     data: Data = None,
 ) -> None:
     """Show one cell: the exact bytes sent, the receipt, the reply and the grade."""
-    from ctxlab.reporting.plain import printable
-    from ctxlab.store.store import Store
-    from ctxlab.store.waves import find_wave, rows
-
     store = Store(data)
     with store.read() as db:
         cell = f"{find_wave(db, None).id}.{cell}" if cell.isdecimal() else cell

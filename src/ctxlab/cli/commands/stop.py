@@ -1,10 +1,10 @@
 """`ctxlab stop`."""
 
+from ctxlab.servers.daemon import stop_all
+
 
 def command() -> None:
     """Stop the local servers that ctxlab started."""
-    from ctxlab.servers.daemon import stop_all
-
     stopped = stop_all()
     for name in stopped:
         print(f"Stopped the local {name} server.")

@@ -1,18 +1,17 @@
 """`ctxlab ui`."""
 
+import sys
+import webbrowser
+
 from ctxlab.cli.options import Data, WaveId
+from ctxlab.flows.runner import configured_urls
+from ctxlab.servers.prefect_server import ensure
+from ctxlab.store.store import Store
+from ctxlab.store.waves import find_wave
 
 
 def command(wave: WaveId = None, data: Data = None) -> None:
     """Open the Prefect UI at a wave."""
-    import sys
-    import webbrowser
-
-    from ctxlab.flows.runner import configured_urls
-    from ctxlab.servers.prefect_server import ensure
-    from ctxlab.store.store import Store
-    from ctxlab.store.waves import find_wave
-
     with Store(data).read() as db:
         query = "SELECT flow_run_id FROM waves WHERE wave_id = ?"
         [(flow_run_id,)] = db.execute(query, [find_wave(db, wave).id]).fetchall()

@@ -1,6 +1,9 @@
 """`ctxlab waves`."""
 
 from ctxlab.cli.options import Data
+from ctxlab.reporting.rows import print_table
+from ctxlab.store.store import Store
+from ctxlab.store.waves import RERUN_TAKES
 
 _WAVES = """
 SELECT
@@ -14,10 +17,6 @@ GROUP BY wave_id, name, started_at, parent_wave_id ORDER BY started_at
 
 def command(data: Data = None) -> None:
     """List the waves, the latest last."""
-    from ctxlab.reporting.rows import print_table
-    from ctxlab.store.store import Store
-    from ctxlab.store.waves import RERUN_TAKES
-
     with Store(data).read() as db:
         found = db.execute(_WAVES, [list(RERUN_TAKES)]).fetchall()
         names = [column[0] for column in db.description]

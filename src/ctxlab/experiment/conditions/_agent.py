@@ -6,8 +6,8 @@ from pydantic import BeforeValidator, SerializeAsAny
 
 from ctxlab import plugins
 from ctxlab.agents.strategy import DRIVER
-from ctxlab.experiment.condition import Assignments, ConditionSpec, Sources, Treatment, nested
-from ctxlab.experiment.design import Arm
+from ctxlab.core.design import Arm, Treatment
+from ctxlab.experiment.condition import Assignments, ConditionSpec, Sources, nested
 
 _KINDS = __name__.rpartition(".")[0]
 

@@ -1,6 +1,7 @@
 """`{always_on: FILE}`: in the prompt of every request, which is what a plain condition does."""
 
-from ctxlab.experiment.condition import Sources, Treatment
+from ctxlab.core.design import Treatment
+from ctxlab.experiment.condition import Sources
 from ctxlab.experiment.conditions._agent import AgentCondition, Inner
 
 

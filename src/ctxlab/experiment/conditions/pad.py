@@ -9,10 +9,10 @@ from pydantic import Field, field_validator
 
 from ctxlab.bundles.bundle import Bundle
 from ctxlab.bundles.filler import sentences
-from ctxlab.conversations.padding import Filler, Place, shuffled
+from ctxlab.bundles.padding import Filler, Place, shuffled
+from ctxlab.core.design import Arm, Treatment
 from ctxlab.errors import InputError
-from ctxlab.experiment.condition import Assignment, Assignments, ConditionSpec, Sources, Treatment
-from ctxlab.experiment.design import Arm
+from ctxlab.experiment.condition import Assignment, Assignments, ConditionSpec, Sources
 from ctxlab.files.text import read_text
 
 LONGEST = 2_000_000

@@ -1,7 +1,7 @@
 """`{same_as: CONDITION}`: a declared copy of another arm, which measures noise."""
 
-from ctxlab.experiment.condition import Assignments, ConditionSpec, Sources, Treatment
-from ctxlab.experiment.design import Arm
+from ctxlab.core.design import Arm, Treatment
+from ctxlab.experiment.condition import Assignments, ConditionSpec, Sources
 
 
 class Spec(ConditionSpec):

@@ -2,17 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from pydantic import Field, ValidatorFunctionWrapHandler, field_validator
 
+from ctxlab.bundles.construction import construction
+from ctxlab.bundles.counted import CountedPool
+from ctxlab.bundles.pool_file import load_pool, parse_pool
+from ctxlab.bundles.selection import Refusal
+from ctxlab.bundles.strategies import STRATEGIES, build, find_strategy
+from ctxlab.core.task import Task
 from ctxlab.errors import InputError
 from ctxlab.experiment.condition import Assignment, Assignments, ConditionSpec, Sources
-from ctxlab.experiment.task import Task
 from ctxlab.records import Frozen
-
-if TYPE_CHECKING:
-    from ctxlab.bundles.counted import CountedPool
 
 LADDER = "ladder"
 
@@ -78,8 +80,6 @@ class Spec(ConditionSpec):
         return assignments
 
     def _strategies(self) -> dict[str, str]:
-        from ctxlab.bundles.strategies import STRATEGIES, find_strategy
-
         if self.strategy == LADDER:
             return {f"-{name}": name for name in STRATEGIES}
         if isinstance(self.strategy, str):
@@ -96,10 +96,7 @@ class Spec(ConditionSpec):
             return {f"-{name}": budget for name, budget in self.budget.items()}
         return {"": self.budget}
 
-    def _pool(self, source: str, task: Task, sources: Sources) -> "CountedPool":
-        from ctxlab.bundles.counted import CountedPool
-        from ctxlab.bundles.pool_file import load_pool, parse_pool
-
+    def _pool(self, source: str, task: Task, sources: Sources) -> CountedPool:
         key = ("pool", source)
         if key not in sources.cache:
             place = f'the pool of task "{task.id}"'
@@ -128,11 +125,7 @@ def _budget(text: str, task: Task) -> int:
     return int(text)
 
 
-def _assign(pool: "CountedPool", strategy: str, budget: int, prompt: str | None) -> Assignment:
-    from ctxlab.bundles.construction import construction
-    from ctxlab.bundles.selection import Refusal
-    from ctxlab.bundles.strategies import build
-
+def _assign(pool: CountedPool, strategy: str, budget: int, prompt: str | None) -> Assignment:
     built = build(pool, strategy, budget, prompt)
     facts: dict[str, Any] = {"strategy": strategy, "budget": budget, "counted_by": pool.counted_by}
     if isinstance(built, Refusal):

@@ -1,18 +1,16 @@
 """`{surgery: OPERATION, of: CONDITION, item: ID}`: another condition, with one item changed."""
 
 from functools import cache
-from typing import TYPE_CHECKING, Literal, Self
+from typing import Literal, Self
 
 from pydantic import model_validator
 
 from ctxlab.bundles.bundle import Bundle
+from ctxlab.bundles.surgery import Surgery
+from ctxlab.core.design import Arm, Treatment
 from ctxlab.errors import InputError, suggest
-from ctxlab.experiment.condition import Assignment, Assignments, ConditionSpec, Sources, Treatment
+from ctxlab.experiment.condition import Assignment, Assignments, ConditionSpec, Sources
 from ctxlab.experiment.conditions.strategy import Column, by_task
-from ctxlab.experiment.design import Arm
-
-if TYPE_CHECKING:
-    from ctxlab.bundles.surgery import Surgery
 
 
 class Spec(ConditionSpec):
@@ -40,8 +38,6 @@ class Spec(ConditionSpec):
 
     def build(self, sources: Sources) -> Assignments:
         """A bundle that lacks the item stays as it is, and the report warns of the equal bytes."""
-        from ctxlab.bundles.surgery import Surgery
-
         parents, cut = sources.condition(self.of), cache(Surgery)
         items, texts = by_task(self.item, sources), by_task(self.text or "", sources)
         known: dict[str, None] = {}
@@ -66,7 +62,7 @@ class Spec(ConditionSpec):
             raise InputError(f'no bundle of "{self.of}" has the item "{item}". {hint}')
         return built
 
-    def _changed(self, surgery: "Surgery", item: str, text: str, sources: Sources) -> Bundle:
+    def _changed(self, surgery: Surgery, item: str, text: str, sources: Sources) -> Bundle:
         match self.surgery:
             case "remove":
                 return surgery.remove(item)

@@ -4,10 +4,10 @@ from typing import Any
 
 from pydantic import ValidatorFunctionWrapHandler, field_validator
 
-from ctxlab.conversations.policy import Policy
-from ctxlab.conversations.turns import parse_turns
+from ctxlab.core.conversation import Policy, parse_turns
+from ctxlab.core.design import Treatment
 from ctxlab.errors import InputError
-from ctxlab.experiment.condition import Assignments, ConditionSpec, Sources, Treatment, nested
+from ctxlab.experiment.condition import Assignments, ConditionSpec, Sources, nested
 from ctxlab.experiment.conditions import column, file, same_as
 from ctxlab.files.tables import column_key
 

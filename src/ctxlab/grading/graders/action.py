@@ -4,10 +4,12 @@ import json
 import re
 from typing import Any
 
+from ctxlab.core.outcome import Grade, Outcome
+from ctxlab.core.task import Task
 from ctxlab.errors import InputError, suggest
-from ctxlab.experiment.task import Task
-from ctxlab.grading.grader import Grade, Grader, Outcome
-from ctxlab.grading.matching import fold, require_expected
+from ctxlab.grading.grader import Grader
+from ctxlab.grading.matching import require_expected
+from ctxlab.text import fold
 
 Record = dict[str, str]
 

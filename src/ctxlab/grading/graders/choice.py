@@ -2,10 +2,11 @@
 
 import re
 
+from ctxlab.core.outcome import Grade, Outcome
+from ctxlab.core.task import Task
 from ctxlab.errors import InputError
-from ctxlab.experiment.task import Task
 from ctxlab.grading.choices import chosen, options_of
-from ctxlab.grading.grader import Grade, Grader, Outcome
+from ctxlab.grading.grader import Grader
 from ctxlab.grading.matching import require_expected
 
 _LETTER = re.compile(r"\s*\(?([A-Za-z])[.)]?\s*")

@@ -2,11 +2,12 @@
 
 from functools import lru_cache
 
-from ctxlab.agents.project import Project
-from ctxlab.agents.trial import trial
+from ctxlab.core.outcome import Grade, Outcome
+from ctxlab.core.task import Task
 from ctxlab.errors import InputError
-from ctxlab.experiment.task import Task
-from ctxlab.grading.grader import Grade, Grader, Outcome
+from ctxlab.grading.grader import Grader
+from ctxlab.sandbox.commands import trial
+from ctxlab.sandbox.project import Project
 
 
 def _check(task: Task) -> None:

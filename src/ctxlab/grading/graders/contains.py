@@ -2,13 +2,15 @@
 
 import re
 
+from ctxlab.core.outcome import Grade, Outcome
+from ctxlab.core.task import Task
 from ctxlab.errors import InputError
-from ctxlab.experiment.task import Task
 from ctxlab.grading.choices import chosen, options_of, stands_as_letter
-from ctxlab.grading.grader import Grade, Grader, Outcome
+from ctxlab.grading.grader import Grader
 from ctxlab.grading.markup import normalize
-from ctxlab.grading.matching import check_by, fold, grade_by, looks_like_markup, unmarked
+from ctxlab.grading.matching import check_by, grade_by, looks_like_markup, unmarked
 from ctxlab.grading.words import find_words
+from ctxlab.text import fold
 
 
 def _contains(reply: str, answer: str) -> bool:

@@ -4,7 +4,8 @@ import re
 
 from ctxlab.grading.grader import Grader
 from ctxlab.grading.markup import normalize
-from ctxlab.grading.matching import check_by, fold, grade_by, looks_like_markup, unmarked
+from ctxlab.grading.matching import check_by, grade_by, looks_like_markup, unmarked
+from ctxlab.text import fold
 
 _MATH = re.compile(r"^\$\$?([^$]+)\$\$?(?=\.?$)")
 

@@ -4,11 +4,12 @@ import re
 from decimal import Decimal
 from fractions import Fraction
 
+from ctxlab.core.outcome import Grade, Outcome
+from ctxlab.core.task import Task
 from ctxlab.errors import InputError
-from ctxlab.experiment.task import Task
 from ctxlab.files.numbers import parse_decimal
 from ctxlab.grading.final_number import NoNumberError, final_number
-from ctxlab.grading.grader import Grade, Grader, Outcome
+from ctxlab.grading.grader import Grader
 from ctxlab.grading.markup import plain
 from ctxlab.grading.matching import require_expected
 

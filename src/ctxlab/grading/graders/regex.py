@@ -2,8 +2,8 @@
 
 import regex
 
+from ctxlab.core.task import Task
 from ctxlab.errors import InputError
-from ctxlab.experiment.task import Task
 from ctxlab.grading.grader import Grader
 from ctxlab.grading.matching import grade_by, require_expected
 

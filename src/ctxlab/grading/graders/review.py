@@ -1,7 +1,8 @@
 """No score until a person gives one with `ctxlab review`."""
 
-from ctxlab.experiment.task import Task
-from ctxlab.grading.grader import Grade, Grader, Outcome
+from ctxlab.core.outcome import Grade, Outcome
+from ctxlab.core.task import Task
+from ctxlab.grading.grader import Grader
 
 
 def _grade(outcome: Outcome, task: Task) -> Grade:

@@ -7,7 +7,7 @@ import pandas as pd
 from duckdb import DuckDBPyConnection
 
 from ctxlab.ablation.findings import TOPIC, Ablation, ItemFinding, Proposal
-from ctxlab.experiment.design import Design
+from ctxlab.core.design import Design
 from ctxlab.reporting.section import Passage, Section, Table
 from ctxlab.reporting.sentences import (
     counted,

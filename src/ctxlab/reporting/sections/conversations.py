@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import pandas as pd
 from duckdb import DuckDBPyConnection
 
-from ctxlab.conversations.rules import Conduct, Fate, Survival, survival
-from ctxlab.experiment.design import Design
+from ctxlab.analysis.rule_survival import Conduct, Fate, Survival, survival
+from ctxlab.core.design import Design
 from ctxlab.records import Frozen
 from ctxlab.reporting.section import Section, Table
 from ctxlab.reporting.sentences import counted

@@ -6,9 +6,9 @@ import pandas as pd
 from duckdb import DuckDBPyConnection
 
 from ctxlab.analysis.cells import SCORED, complete
-from ctxlab.conversations.padding import Place
-from ctxlab.conversations.sweep import Sweep, SweepPoint, sweeps
-from ctxlab.experiment.design import Design
+from ctxlab.analysis.length_sweep import Sweep, SweepPoint, sweeps
+from ctxlab.bundles.padding import Place
+from ctxlab.core.design import Design
 from ctxlab.reporting import plots
 from ctxlab.reporting.section import Figure, Section, Table
 from ctxlab.reporting.sentences import span

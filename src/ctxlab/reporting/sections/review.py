@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 from duckdb import DuckDBPyConnection
 
-from ctxlab.experiment.design import Design
+from ctxlab.core.design import Design
 from ctxlab.reporting.section import Section, Table
 from ctxlab.reporting.sentences import counted
 from ctxlab.store.waves import Wave, rows

@@ -6,15 +6,16 @@ from typing import Any, Literal, Self
 from urllib.parse import urlsplit
 
 from ctxlab.agents import adapter
-from ctxlab.agents.sandbox import HOME, TAP_URL
-from ctxlab.agents.spec import DUMMY_KEY, AgentSpec, Launch
+from ctxlab.agents.reader import AgentScheme
+from ctxlab.agents.spec import DUMMY_KEY, Launch
 from ctxlab.delivery.envelope import CLOSE
+from ctxlab.sandbox.bubblewrap import HOME, TAP_URL
 
 _OFF = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS", "SHARE")
 _PACKAGES = {"chat": "@ai-sdk/openai-compatible", "responses": "@ai-sdk/openai"}
 
 
-class Spec(AgentSpec):
+class Spec(AgentScheme):
     PROGRAM, PACKAGE = "opencode", "opencode-ai"
 
     api: Literal["chat", "responses"] | None = None

@@ -8,9 +8,9 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
-from ctxlab.reporting.plain import printable
 from ctxlab.store.journal import Journal
 from ctxlab.store.reviews import Unreviewed
+from ctxlab.text import printable
 
 _MOVES = {"s": 1, "b": -1}
 _YES_OR_NO = {"y": True, "yes": True, "n": False, "no": False}

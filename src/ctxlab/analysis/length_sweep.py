@@ -13,8 +13,8 @@ from ctxlab.analysis.pairs import pairs
 from ctxlab.analysis.results import WarningName
 from ctxlab.analysis.sequential import evidence_before
 from ctxlab.analysis.verdict import Judgement
-from ctxlab.conversations.padding import Place
-from ctxlab.experiment.design import Arm, ArmRole, Design
+from ctxlab.bundles.padding import Place
+from ctxlab.core.design import Arm, ArmRole, Design
 from ctxlab.records import Frozen
 
 Standing = Literal["holds", "falls", "open", "overflow"]

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from ctxlab.core.design import Arm, Design
 from ctxlab.errors import InputError, suggest
-from ctxlab.experiment.design import Arm, Design
 from ctxlab.files.tables import column_key
+from ctxlab.importing.results import Result
 from ctxlab.store.journal import Journal, Row
-from ctxlab.store.outside import Result
 
 _USUAL_BASELINES = ("none", "baseline")
 _OF_THE_ATTEMPT = (

@@ -1,7 +1,8 @@
 """`claude-code:MODEL`: Claude Code, over the Messages protocol."""
 
-from ctxlab.agents.sandbox import HOME, TAP_URL
-from ctxlab.agents.spec import DUMMY_KEY, AgentSpec, Launch
+from ctxlab.agents.reader import AgentScheme
+from ctxlab.agents.spec import DUMMY_KEY, Launch
+from ctxlab.sandbox.bubblewrap import HOME, TAP_URL
 
 _QUIET = (
     *("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_AUTOUPDATER"),
@@ -9,7 +10,7 @@ _QUIET = (
 )
 
 
-class Spec(AgentSpec):
+class Spec(AgentScheme):
     PROGRAM, PACKAGE, CONTEXT_FILE = "claude", "@anthropic-ai/claude-code", "CLAUDE.md"
     VENDOR = ("https://api.anthropic.com", "ANTHROPIC_API_KEY")
 

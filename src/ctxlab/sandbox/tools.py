@@ -7,7 +7,7 @@ import subprocess
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from ctxlab.agents.sandbox import SYSTEM, Mount
+from ctxlab.sandbox.bubblewrap import SYSTEM, Mount
 
 
 def installation(program: Path) -> Iterator[Path]:

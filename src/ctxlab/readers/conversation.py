@@ -1,16 +1,14 @@
 """The task's turns one by one, compacted as its condition says, and then its prompt."""
 
 from ctxlab.bundles.tokens import at_most
-from ctxlab.conversations.history import PROGRESS_CHARACTERS, PROGRESS_TURNS, History
-from ctxlab.conversations.policy import Policy
-from ctxlab.conversations.turns import parse_turns
+from ctxlab.core.conversation import Policy, parse_turns
+from ctxlab.core.design import Treatment
+from ctxlab.core.outcome import Outcome
+from ctxlab.core.task import Task
 from ctxlab.delivery.prompt import Prompt
-from ctxlab.experiment.condition import Treatment
-from ctxlab.experiment.task import Task
-from ctxlab.grading.grader import Outcome
-from ctxlab.grading.matching import fold
-from ctxlab.readers.driver import Ask
-from ctxlab.readers.reader import Job
+from ctxlab.readers.history import PROGRESS_CHARACTERS, PROGRESS_TURNS, History
+from ctxlab.readers.reader import Ask, Job
+from ctxlab.text import fold
 
 TURN_TOKENS = 24
 """Room for a chat template's marks around a request and its reply."""

@@ -3,11 +3,11 @@
 import asyncio
 import re
 
-from ctxlab.agents import sandbox, workspace
-from ctxlab.agents.paths import TEST_GLOBS
-from ctxlab.agents.project import Project
-from ctxlab.agents.sandbox import Exit
 from ctxlab.errors import InputError
+from ctxlab.sandbox import bubblewrap, workspace
+from ctxlab.sandbox.bubblewrap import Exit
+from ctxlab.sandbox.paths import TEST_GLOBS
+from ctxlab.sandbox.project import Project
 
 MEMORY_KIB = 4 << 20
 """For each process. A test of an endless loop would otherwise take all that the machine has."""
@@ -29,8 +29,8 @@ def trial(project: Project, command: str, patch: bytes = b"", reply: str = "") -
         box, limit = space.sandbox(), workspace.COMMAND_SECONDS
         # Both calls go through the lock: a patch can hold links that lead out of the workspace.
         apply = ["git", "apply", "--whitespace=nowarn", *(f"--exclude={glob}" for glob in kept)]
-        ready = asyncio.run(sandbox.run(box, apply if patch else ["true"], limit, stdin=patch))
+        ready = asyncio.run(bubblewrap.run(box, apply if patch else ["true"], limit, stdin=patch))
         if ready.status != 0:
             raise InputError(f"the workspace could not be made ready: {ready.last_words}")
         bounded = ["bash", "-c", f'ulimit -Sd {MEMORY_KIB} 2>/dev/null; exec bash -c "$0"', command]
-        return asyncio.run(sandbox.run(box, bounded, limit, stdin=reply.encode()))
+        return asyncio.run(bubblewrap.run(box, bounded, limit, stdin=reply.encode()))

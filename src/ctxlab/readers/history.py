@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
-from ctxlab.conversations.policy import Policy
+from ctxlab.core.conversation import Policy
 from ctxlab.delivery.prompt import Message, Prompt
 from ctxlab.delivery.receipt import telltale
 

@@ -13,12 +13,12 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
-from ctxlab.agents import sandbox, tools
-from ctxlab.agents.git import NEUTRAL, git, names
-from ctxlab.agents.paths import is_context
-from ctxlab.agents.project import Project
-from ctxlab.agents.sandbox import Mount, Sandbox
 from ctxlab.errors import InputError
+from ctxlab.sandbox import bubblewrap, tools
+from ctxlab.sandbox.bubblewrap import Mount, Sandbox
+from ctxlab.sandbox.git import NEUTRAL, git, names
+from ctxlab.sandbox.paths import is_context
+from ctxlab.sandbox.project import Project
 
 WORK = "/workspace"
 COMMAND_SECONDS = 900
@@ -72,7 +72,9 @@ class Workspace:
         script = (
             "git add -A --ignore-errors; git diff-index -p --cached --binary HEAD >/record/patch"
         )
-        ended = await sandbox.run(Sandbox(WORK, mounts, env), ["sh", "-c", script], COMMAND_SECONDS)
+        ended = await bubblewrap.run(
+            Sandbox(WORK, mounts, env), ["sh", "-c", script], COMMAND_SECONDS
+        )
         if ended.status != 0:
             raise InputError(f"the agent's changes could not be read: {ended.last_words}")
         return (self.record / "patch").read_bytes()
@@ -81,7 +83,7 @@ class Workspace:
         """The repository holds the future, so it is hidden even inside a folder that is shown."""
         if not (repo := self.project.repo):
             return []
-        shown = [*map(Path, sandbox.SYSTEM), *(Path(mount.target) for mount in mounts)]
+        shown = [*map(Path, bubblewrap.SYSTEM), *(Path(mount.target) for mount in mounts)]
         real, covers = repo.resolve(), []
         for folder in shown:
             if real == folder.resolve():
@@ -182,7 +184,7 @@ def _strip(folder: Path) -> tuple[str, ...]:
 def _set_up(project: Project, folder: Path) -> None:
     mounts, path = tools.shown(project.mounts)
     box = Sandbox(WORK, (*mounts, Mount(folder, WORK, writable=True)), path=path, trusted=True)
-    ended = asyncio.run(sandbox.run(box, ["bash", "-c", project.setup], COMMAND_SECONDS))
+    ended = asyncio.run(bubblewrap.run(box, ["bash", "-c", project.setup], COMMAND_SECONDS))
     if ended.status != 0:
         how = "ran out of time" if ended.timed_out else "failed"
         raise InputError(f"the set-up command {how}. It said: {ended.last_words}")

@@ -1,8 +1,8 @@
-"""The part of a plan that says how its results are to be judged."""
+"""A wave's arms, and the rule by which its results are judged."""
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, JsonValue
 
 from ctxlab.records import Frozen
 
@@ -63,3 +63,14 @@ class Design(Frozen):
     decision: Decision = Decision()
     repeats: int = 1
     seed: int = 0
+
+
+class Treatment(Frozen):
+    """Whatever besides its bundle sets a condition apart: how an attempt is driven."""
+
+    driver: str = "single"
+    settings: dict[str, JsonValue] = {}  # noqa: RUF012 (pydantic copies defaults)
+
+    @property
+    def label(self) -> str:
+        return "" if self == Treatment() else self.model_dump_json()

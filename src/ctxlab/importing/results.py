@@ -10,7 +10,7 @@ from typing import Any
 from ctxlab.errors import InputError, suggest
 from ctxlab.files.numbers import Mark, decimal_mark
 from ctxlab.files.tables import Table, column_key, read_table
-from ctxlab.store import outside_values as values
+from ctxlab.importing import values
 
 FIELDS: dict[str, values.Parser] = {
     "task": values.name,

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from ctxlab.agents.git import git, names
-from ctxlab.agents.paths import is_context, is_inside, is_test
+from ctxlab.core.task import Task
 from ctxlab.errors import InputError
-from ctxlab.experiment.task import Task
 from ctxlab.files.text import expanded
+from ctxlab.sandbox.git import git, names
+from ctxlab.sandbox.paths import is_context, is_inside, is_test
 
 Files = tuple[tuple[str, str], ...]
 

@@ -1,9 +1,12 @@
-"""How a conversation is held: the keys of a `turns` condition that its driver follows."""
+"""A conversation's turns, and the keys of a `turns` condition that say how it is held."""
 
+import json
+import re
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from ctxlab.errors import InputError
 from ctxlab.records import Frozen
 
 SUMMARY_PROMPT = (
@@ -11,6 +14,8 @@ SUMMARY_PROMPT = (
     "that is needed to carry on."
 )
 """It does not ask for the rules by name: whether a summary keeps them unasked is the question."""
+_SEPARATOR = re.compile(r"^[ \t]*---+[ \t]*\r?$", re.MULTILINE)
+_LOOKS_LIKE_JSON = re.compile(r"""\s*\[\s*(["'“{\[\]]|\d+\s*,)""")
 
 
 class Policy(Frozen):
@@ -57,3 +62,24 @@ class Policy(Frozen):
 
     def _changed(self, key: str) -> bool:
         return bool(getattr(self, key) != Policy.model_fields[key].default)
+
+
+def parse_turns(cell: str) -> tuple[str, ...]:
+    """A JSON list (which a YAML list becomes), or texts with a line of `---` between them."""
+    if not _LOOKS_LIKE_JSON.match(cell):
+        return tuple(turn.strip() for turn in _SEPARATOR.split(cell) if turn.strip())
+    try:
+        turns = json.loads(cell, parse_int=str, parse_float=str)
+        json.dumps(turns, ensure_ascii=False).encode()
+    except (ValueError, RecursionError):
+        raise InputError(
+            "it begins like a JSON list, but is not one. Correct it, or write the turns as plain "
+            "text with a line of --- between them."
+        ) from None
+    for number, turn in enumerate(turns, 1):
+        if not isinstance(turn, str) or not turn.strip():
+            raise InputError(
+                f"turn {number} is empty or is not text. List only what the user says, and put a "
+                "turn that holds a colon in quotes."
+            )
+    return tuple(turns)

@@ -7,10 +7,10 @@ import socket
 from collections.abc import Sequence
 from pathlib import Path
 
-from ctxlab.agents import sandbox, workspace
-from ctxlab.agents.git import NEUTRAL, git
-from ctxlab.agents.project import Project
 from ctxlab.errors import RefusedError
+from ctxlab.sandbox import bubblewrap, workspace
+from ctxlab.sandbox.git import NEUTRAL, git
+from ctxlab.sandbox.project import Project
 
 PROVED = (
     "From inside: the workspace is fresh and at the base commit; there is no network but the tap, "
@@ -24,18 +24,18 @@ _AS_ANYONE = "git -c user.name=a -c user.email=a@example.com"
 
 async def check_lock(program: Sequence[Path]) -> str:
     """`program` is what the agent needs of the host."""
-    await sandbox.require()
+    await bubblewrap.require()
     with workspace.scratch() as root, socket.create_server(("127.0.0.1", 0)) as outside:
         project = await asyncio.to_thread(_repository, root / "origin")
         spaces = [await asyncio.to_thread(workspace.prepare, project, root / "first")]
-        await sandbox.run(spaces[0].sandbox(program), ["touch", "left-over"], _PATIENCE)
+        await bubblewrap.run(spaces[0].sandbox(program), ["touch", "left-over"], _PATIENCE)
         spaces.append(await asyncio.to_thread(workspace.prepare, project, root / "second"))
         box = spaces[1].sandbox(program)
         broken = []
         for rule, breach in _breaches(project, outside.getsockname()[1]).items():
             # Only a probe that ran to its end and failed counts as held.
             script = f"if ({breach}) >/dev/null 2>&1; then echo open; else echo held; fi"
-            ended = await sandbox.run(box, ["bash", "-c", script], _PATIENCE)
+            ended = await bubblewrap.run(box, ["bash", "-c", script], _PATIENCE)
             if ended.output.split()[-1:] != ["held"]:
                 broken.append(rule if "open" in ended.output.split() else ended.last_words)
         if leaked := await _leaked_variables(box):
@@ -86,20 +86,20 @@ def _repository(folder: Path) -> Project:
     return Project(folder, base=commits[0], gold=commits[1])
 
 
-async def _leaked_variables(box: sandbox.Sandbox) -> list[str]:
+async def _leaked_variables(box: bubblewrap.Sandbox) -> list[str]:
     script = r"cat /proc/1/environ /proc/self/environ 2>/dev/null | tr '\0' '\n' | cut -d= -f1"
-    inside = (await sandbox.run(box, ["bash", "-c", script], _PATIENCE)).output.split()
+    inside = (await bubblewrap.run(box, ["bash", "-c", script], _PATIENCE)).output.split()
     return sorted(set(inside) & set(os.environ) - _OF_THE_SHELL)
 
 
-async def _watchdog_holds(box: sandbox.Sandbox, folder: Path) -> bool:
+async def _watchdog_holds(box: bubblewrap.Sandbox, folder: Path) -> bool:
     """A process that has left its session holds a pipe open. The pipe closes when it has ended."""
     os.mkfifo(folder / "pipe")
     pipe = os.open(folder / "pipe", os.O_RDONLY | os.O_NONBLOCK)
     script = "setsid sh -c 'echo; exec sleep 15' >pipe & sleep 15"
     try:
         for limit in (0.2, 1, 5):  # on a busy machine it may not have started by the first
-            ended = await sandbox.run(box, ["bash", "-c", script], limit)
+            ended = await bubblewrap.run(box, ["bash", "-c", script], limit)
             if not ended.timed_out:
                 return False
             if _read(pipe):

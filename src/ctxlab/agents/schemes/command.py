@@ -6,12 +6,13 @@ from typing import Self
 
 from pydantic import field_validator
 
-from ctxlab.agents.sandbox import HOME, TAP_URL
+from ctxlab.agents.reader import AgentScheme
 from ctxlab.agents.spec import DUMMY_KEY, AgentSpec, Launch
 from ctxlab.errors import InputError
+from ctxlab.sandbox.bubblewrap import HOME, TAP_URL
 
 
-class Spec(AgentSpec):
+class Spec(AgentScheme):
     @field_validator("use")
     @classmethod
     def _splits(cls, use: str) -> str:

@@ -2,8 +2,9 @@
 
 import json
 
-from ctxlab.agents.sandbox import TAP_URL
-from ctxlab.agents.spec import DUMMY_KEY, AgentSpec, Launch
+from ctxlab.agents.reader import AgentScheme
+from ctxlab.agents.spec import DUMMY_KEY, Launch
+from ctxlab.sandbox.bubblewrap import TAP_URL
 
 _TAP = f'name="tap", base_url="{TAP_URL}/v1", env_key="CTXLAB_KEY", wire_api="responses"'
 _SETTINGS = (
@@ -13,7 +14,7 @@ _SETTINGS = (
 )
 
 
-class Spec(AgentSpec):
+class Spec(AgentScheme):
     PROGRAM, PACKAGE = "codex", "@openai/codex"
 
     def launch(self, system: str, version: str) -> Launch:

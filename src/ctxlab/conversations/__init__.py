@@ -1,1 +1,0 @@
-"""Long contexts and conversations: padding, turns, compaction, and what survives them."""

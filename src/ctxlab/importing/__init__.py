@@ -1,0 +1,1 @@
+"""Results from another harness, read from a file and stored as a wave."""
