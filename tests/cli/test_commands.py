@@ -114,10 +114,12 @@ def test_fail_on_exits_with_4_for_harm_and_fails_a_refused_wave(lab):
 
 def test_help_imports_nothing_heavy():
     script = (
-        "import sys; from ctxlab.cli.main import application; application()\n"
-        "print([*{'prefect', 'pandas', 'numpy', 'duckdb', 'pydantic'} & set(sys.modules)])"
+        "import atexit, sys; from ctxlab.cli.main import main\n"
+        "heavy = {'prefect', 'pandas', 'numpy', 'duckdb', 'pydantic'}\n"
+        "atexit.register(lambda: print([*heavy & set(sys.modules)])); main(['--help'])"
     )
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert "Run an experiment as a new wave" in printed and printed.endswith("\n[]\n")
 
 
 def test_the_version_is_the_installed_one(lab):
