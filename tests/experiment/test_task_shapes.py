@@ -207,3 +207,37 @@ def test_chat_messages_are_refused_where_they_cannot_be_sent(tasks):
         tasks([{"input": CHAT, "ideal": "a"}])
     with pytest.raises(InputError, match='message 1 of the prompt has the role "tool"'):
         tasks([{"input": [{"role": "tool", "content": "4"}, CHAT[1]], "ideal": "a"}])
+
+
+def test_a_question_that_holds_its_stem_and_its_options(tasks):
+    options = [{"text": "x", "label": "A"}, {"text": "y", "label": "B"}]
+    [task] = tasks([{"question": {"stem": "q", "choices": options}, "answerKey": "B"}])
+    assert (task.prompt, task.expected, task.grader) == ("q\n\nA. x\nB. y", "B", "choice")
+
+
+def test_a_path_into_a_list_gives_paragraphs_to_a_condition_or_to_the_prompt(tasks, capsys):
+    rows = [{"question": "q", "answer": "a", "docs": [{"text": "one"}, {"text": "two"}]}]
+    [task] = tasks(rows, experiment={"conditions": {"with": {"column": "docs.text"}}})
+    assert task.columns["docs.text"] == "one\n\ntwo"
+    assert tasks(rows, columns={"prompt": ["docs.text", "question"]})[0].prompt == "one\n\ntwo\n\nq"
+    assert not capsys.readouterr().err
+
+
+def test_a_condition_may_send_a_column_that_is_also_the_truth(tasks):
+    rows = [{"question": "q", "answer": "so\n#### 3"}]
+    [task] = tasks(rows, experiment={"conditions": {"oracle": {"column": "answer"}}})
+    assert (task.expected, task.columns["answer"]) == ("3", "so\n#### 3")
+
+
+@pytest.mark.parametrize(
+    ("row", "notice"),
+    [
+        ({"answer": {"value": "x"}}, "expected: answer.FIELD"),
+        ({"answer": "18.0"}, 'the reply "18" fails'),
+        ({"choices": ["x", "y", "z"], "answer": ["A", "C"]}, "any one of the options A, C"),
+        ({"choices": ["x", "y"], "answer": "x"}, "the right option is always A"),
+    ],
+)
+def test_an_answer_that_may_not_be_graded_as_meant_gets_a_notice(tasks, capsys, row, notice):
+    tasks([{"question": f"q{n}", **row} for n in range(10)])
+    assert notice in capsys.readouterr().err

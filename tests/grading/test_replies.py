@@ -148,3 +148,54 @@ def test_the_shared_replies_get_their_grades():
         choices = ("12", "17", "21", "33") if row["grader"] == "choice" else ()
         result = grade(row["grader"], row["reply"], row["expected"], choices=choices)
         assert result.score == int(row["right"]), row
+
+
+@pytest.mark.parametrize("name", ["choice", "contains"])
+def test_an_option_that_is_listed_twice_is_right_under_either_letter(name):
+    replies = ["A", "C", "40", "C) 40", "B", "A or B"]
+    scores = [grade(name, reply, "C", choices=("40", "50", "40")).score for reply in replies]
+    assert scores == [1, 1, 1, 1, 0, 0]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"choices": ("**x**", "x")},
+        {"choices": ("$5", "5")},
+        {"prompt": "Which?\nA. def f():\n  return 1\nB. def f():\n  return 2"},
+    ],
+)
+def test_options_that_only_look_alike_stay_apart(options):
+    assert [grade("choice", reply, "B", **options).score for reply in "AB"] == [0, 1]
+
+
+@pytest.mark.parametrize("expected", ["B", "Tt"])
+def test_case_counts_where_it_tells_options_apart(expected):
+    replies = ["Tt", "B. Tt", "TT", "tt", "none"]
+    grades = [grade("choice", r, expected, choices=("TT", "Tt", "tt", "None")) for r in replies]
+    assert [(g.action, g.score) for g in grades] == list(zip("BBACD", [1, 1, 0, 0, 0], strict=True))
+
+
+def test_a_letter_alone_on_the_last_line_is_the_choice():
+    replies = ["(A) lies south, and (C) is far away.\n\nB", "Option C is far away.\n(B)"]
+    assert misread(replies, "B", choices=CITIES) == {}
+    assert misread(["A\nB"], "", choices=CITIES) == {}
+
+
+def test_contains_takes_a_letter_in_brackets_for_an_option():
+    prompt = "Which?\n(A) Lisbon\n(B) Porto"
+    replies = ["B", "Porto", "Not (B) but (A)."]
+    assert [grade("contains", reply, "(B)", prompt).score for reply in replies] == [1, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("reply", "scores"),
+    [
+        ("Yes, it does.", [1, 0]),
+        ("**No.**\nIt is not true that it does.", [0, 1]),
+        ("No one knows.", [0, 0]),
+        ("Yes, that is false.", [0, 1]),
+    ],
+)
+def test_yes_and_no_stand_for_true_and_false(reply, scores):
+    assert [grade("contains", reply, expected).score for expected in ("true", "False")] == scores

@@ -390,6 +390,7 @@ def test_reuse_takes_calls_from_the_same_server_and_from_no_other(run, server, l
     [
         ({"api-version": "2024-10-21"}, "/openai/deployments/some-model/chat/completions"),
         ({}, "/openai/v1/chat/completions"),
+        ({"api-version": "preview"}, "/openai/v1/chat/completions"),
     ],
 )
 def test_azure_gets_its_key_header_path_and_version(run, server, monkeypatch, query, path):

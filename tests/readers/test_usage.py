@@ -1,5 +1,6 @@
 import pytest
 
+from ctxlab.readers.answers import read_answer
 from ctxlab.readers.usage import chat_usage, messages_usage
 
 
@@ -36,3 +37,14 @@ def test_an_unknown_count_is_none_and_never_zero(read, value):
     names = ("prompt_tokens", "completion_tokens", "input_tokens", "output_tokens")
     assert set(read(dict.fromkeys(names, value)).values()) == {None}
     assert set(read(value).values()) == {None}
+
+
+@pytest.mark.parametrize(
+    ("own_key", "upstream", "cost"), [(False, 20, 1), (True, 20, 21), (True, None, None)]
+)
+def test_with_the_users_own_provider_key_a_routers_cost_is_its_fee_and_the_providers_charge(
+    own_key, upstream, cost
+):
+    usage = {"cost": 1, "is_byok": own_key, "cost_details": {"upstream_inference_cost": upstream}}
+    choice = {"message": {"content": "yes"}, "finish_reason": "stop"}
+    assert read_answer("chat", {"choices": [choice], "usage": usage}).cost == cost

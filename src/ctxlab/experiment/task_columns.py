@@ -7,7 +7,7 @@ from string import ascii_lowercase
 from typing import Any
 
 from ctxlab.errors import InputError, suggest
-from ctxlab.files.tables import Table, column_key
+from ctxlab.files.tables import Table, cell_text, column_key
 
 FIELDS = ("id", "prompt", "expected", "harmful", "grader", "family", "control")
 MAPPABLE = (*FIELDS, "answers", "choices")
@@ -39,18 +39,33 @@ class Columns:
 
     def values(self, field: str, index: int) -> list[Any]:
         """Returns a row's value in each source of the field."""
-        return [self._value(name, index) for name in self.sources.get(field, ())]
+        return [value_at(self.table, name, index) for name in self.sources.get(field, ())]
 
     def read(self, field: str) -> set[str]:
         """Returns the columns that the field is read from."""
         return {_root(name, self.table) for name in self.sources.get(field, ())}
 
-    def _value(self, name: str, index: int) -> Any:
-        root = _root(name, self.table)
-        value = self.table.value(index, root)
-        for key in name[len(root) :].split(".")[1:]:
-            value = _inside(value, key)
-        return value
+
+def value_at(table: Table, name: str, index: int) -> Any:
+    """Returns a row's value in a column or at a dotted path, or None if it has none there."""
+    root = _root(name, table)
+    value = table.value(index, root) if root in table.columns else None
+    for key in name[len(root) :].split(".")[1:]:
+        value = _inside(value, key)
+    return value
+
+
+def text_at(table: Table, name: str, index: int, prose: bool = True) -> str:
+    """Returns that value as text. In prose, the texts that a path finds become paragraphs."""
+    if name in table.columns:
+        return table.rows[index][name]
+    value = value_at(table, name, index)
+    is_texts = isinstance(value, list) and all(isinstance(item, str) for item in value)
+    return "\n\n".join(value) if prose and is_texts else cell_text(value)
+
+
+def holds(table: Table, name: str) -> bool:
+    return any(value_at(table, name, index) is not None for index in range(len(table.rows)))
 
 
 def find_columns(
@@ -71,8 +86,11 @@ def find_columns(
     free = [name for name in table.columns if name not in taken]
     spare = [name for name in free if name not in spoken_for]
     sources = {field: (field,) for field in FIELDS if field in free} | sources
+    if "question" in free and "prompt" not in sources and holds(table, "question.stem"):
+        sources["prompt"] = ("question.stem",)
     if usual and "choices" not in sources:
-        sources["choices"] = _choice_columns(spare)
+        inner = "question.stem" in sources.get("prompt", ()) and holds(table, "question.choices")
+        sources["choices"] = ("question.choices",) if inner else _choice_columns(spare)
     for field, aliases in ALIASES.items():
         if field in sources:
             continue
@@ -137,8 +155,7 @@ def _check_mapped(field: str, name: str, table: Table, path: Path) -> None:
     wrong = f'{path} has no column "{name}", which "columns" names for "{field}".'
     if (root := _root(name, table)) not in table.columns:
         raise InputError(f"{wrong} {suggest(root, table.columns)}")
-    alone = Columns(table, {field: (name,)})
-    if all(alone.values(field, index) == [None] for index in range(len(table.rows))):
+    if not holds(table, name):
         raise InputError(f'{wrong} The first "{root}" is: {table.rows[0][root][:100]}')
 
 

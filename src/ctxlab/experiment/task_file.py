@@ -1,6 +1,7 @@
 """Tasks from a user's table, or from a published one."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
@@ -23,7 +24,9 @@ from ctxlab.experiment.task_columns import (
     Columns,
     example,
     find_columns,
+    holds,
     listed,
+    text_at,
 )
 from ctxlab.experiment.task_messages import is_chat, read_chat
 from ctxlab.files.tables import cell_text, read_table
@@ -98,7 +101,7 @@ def read_tasks(path: Path, keys: FileKeys | None = None, uses: Uses | None = Non
     if keys.count:
         tasks = _sample(tasks, keys.count, uses.seed, path)
     _say_unused(rows, {task.grader or uses.grader for task, _ in tasks}, path)
-    _say_lists(rows, tasks, path)
+    _say_doubts(rows, tasks, path)
     return _copies_as_families(tasks)
 
 
@@ -111,6 +114,7 @@ class _Rows:
         self.truth_is_list = "answers" in keys.columns or self.truth in ("answers", "ground_truths")
         self._truth_is_plain = self.truth in _PLAIN_TRUTHS
         self._taken = {name for field in FIELDS for name in columns.sources.get(field, ())}
+        self._paths = [name for name in uses.columns if "." in name and holds(self.table, name)]
         self._required = bool(keys.columns.get("choices") or keys.answer_is)
         self._options = dict(self._read_options()) if columns.sources.get("choices") else {}
         if self._required and not self._options:
@@ -128,7 +132,8 @@ class _Rows:
     @property
     def used(self) -> set[str]:
         fields = (*FIELDS, "choices") if self._options and self._form else FIELDS
-        return {name for field in fields for name in self.columns.read(field)}
+        read = {name for field in fields for name in self.columns.read(field)}
+        return read | {name.partition(".")[0] for name in self._paths}
 
     def fields(self, index: int) -> dict[str, str]:
         """Returns the row as text, with its columns under the names of their fields."""
@@ -136,9 +141,10 @@ class _Rows:
         named = {key: cell for key, cell in row.items() if key not in (*self._taken, *FIELDS)}
         for field in FIELDS:
             if names := self.columns.sources.get(field):
-                values = zip(names, self.columns.values(field, index), strict=True)
-                texts = [row[name] if name in row else cell_text(value) for name, value in values]
+                texts = (text_at(self.table, name, index, field == "prompt") for name in names)
                 named[field] = "\n\n".join(filter(None, texts))
+        for name in (*self._paths, *self._taken.intersection(self.uses.columns)):
+            named.setdefault(name, text_at(self.table, name, index))
         return named
 
     def task(self, index: int, row: dict[str, str], task_id: str) -> Task:
@@ -256,16 +262,45 @@ def _say_unused(rows: _Rows, graders: set[str], path: Path) -> None:
         say(f"{path}: columns {fate}: {listed(unused)}. {fix}")
 
 
-def _say_lists(rows: _Rows, tasks: list[Placed], path: Path) -> None:
-    """A table of text cannot tell a list of answers from an answer that is a list."""
+def _say_doubts(rows: _Rows, tasks: list[Placed], path: Path) -> None:
+    """Names the first task whose answer may not be graded as the file means it."""
     for task, place in tasks:
-        compared = (task.grader or rows.uses.grader).lower() in _ANSWER_GRADERS
-        if compared and isinstance(rows.table.parsed(task.expected), list):
-            say(
-                f"{place}: {task.expected[:40]} is taken as one answer, brackets and all. If any "
-                f"of its items is right, write {example(path, 'answers', rows.truth)}."
-            )
-            return
+        if doubt := _doubt(task, rows, path):
+            say(f"{place}: {doubt}")
+            break
+    letters = {task.answers if task.choices else None for task, _ in tasks}
+    if len(tasks) >= 10 and len(letters) == 1 and None not in letters:
+        say(
+            f"{path}: the right option is always {tasks[0][0].expected}, so a reader that favours "
+            "that letter scores 100%. Shuffle the options in the file."
+        )
+
+
+def _doubt(task: Task, rows: _Rows, path: Path) -> str:
+    grader, shown = (task.grader or rows.uses.grader).lower(), task.expected[:40]
+    if grader not in _ANSWER_GRADERS:
+        return ""
+    if isinstance(rows.table.parsed(task.expected), list):
+        return (
+            f"{shown} is taken as one answer, brackets and all. If any of its items is right, "
+            f"write {example(path, 'answers', rows.truth)}."
+        )
+    if grader == "contains" and task.expected.startswith('{"'):
+        return (
+            f"{shown} is taken as one answer, braces and all. If one of its fields is the answer, "
+            f"write {example(path, 'expected', f'{rows.truth}.FIELD')}."
+        )
+    if grader in ("contains", "exact") and re.fullmatch(r"-?[0-9]+\.0", task.expected):
+        return (
+            f'{shown} is compared as text, so the reply "{shown[:-2]}" fails. If the answers are '
+            "numbers, set `grader: number`."
+        )
+    if task.choices and task.alternatives:
+        return (
+            f"any one of the options {', '.join(task.answers)} passes, and a reply that names "
+            "several fails. If a reply must name them all, use your own grader."
+        )
+    return ""
 
 
 def _copies_as_families(tasks: list[Placed]) -> list[Placed]:

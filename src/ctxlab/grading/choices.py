@@ -1,6 +1,7 @@
 """Reads which options of a multiple-choice task a reply chooses."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -19,7 +20,7 @@ from ctxlab.grading.statements import (
 from ctxlab.grading.words import find_words
 
 Options = dict[str, str]
-"""Each option's text, in lower case, by its letter. The text is empty where it is not known."""
+"""Each option's text by its letter. The text is empty where it is not known."""
 
 _LATIN = r"A-Za-z0-9À-ɏ_"
 _LABEL = r"(?i:options?|choices?|answers?|letter|opción|opção|opzione|alternativa|вариант|选项)"
@@ -85,6 +86,7 @@ _JOINED = re.compile(
     re.I,
 )
 _GAP = re.compile(r"[\s.:,)(\"'—–-]{0,5}")
+_BARE_LINE = re.compile(rf"^(?:{_LABEL} )?\(?(?P<letter>[A-Z])\)?\.?$", re.M)
 _LINE_START = re.compile(r"(?:^|\n)[ #>*•-]{0,4}$")
 
 
@@ -107,8 +109,13 @@ def options_of(task: Task) -> Options:
 
 @lru_cache(maxsize=1024)
 def _options(choices: tuple[str, ...], prompt: str) -> Options:
-    texts = (lower(_clean(text)).rstrip(".") for text in choices or _listed(prompt))
-    return dict(zip(ascii_uppercase, texts, strict=False))
+    """A text that two different options have in common, once cleaned, names neither."""
+    written = choices or _listed(prompt)
+    lines = {own: own if choices else own.partition("\n")[0].strip(" ,;") for own in written}
+    texts = {own: _clean(line).rstrip(".") for own, line in lines.items()}
+    uses = Counter(texts.values())
+    known = (texts[own] if uses[texts[own]] == 1 else "" for own in written)
+    return dict(zip(ascii_uppercase, known, strict=False))
 
 
 def _listed(prompt: str) -> list[str]:
@@ -120,7 +127,7 @@ def _listed(prompt: str) -> list[str]:
         if letter in "Aa":
             run = []
         if ord(letter.upper()) - ord("A") == len(run):
-            run.append(text.partition("\n")[0].strip(" ,;"))
+            run.append(text.strip())
             last = run if len(run) > 1 else last
     return last
 
@@ -129,6 +136,8 @@ def chosen(reply: str, options: Options) -> set[str]:
     """Return the letters that the reply settles on: one, several, or none."""
     text = after_retraction(_clean(reply))
     mentions = _mentions(text, options or dict.fromkeys(ascii_uppercase, ""))
+    for mention in mentions:
+        mention.letters = {first_alike(letter, options) for letter in mention.letters}
     kept = [
         mention
         for mention in mentions
@@ -137,6 +146,12 @@ def chosen(reply: str, options: Options) -> set[str]:
     if not kept or (len(kept) == 1 and kept[0].end - kept[0].start >= len(text) - 1):
         return _letters(kept)
     return _stated(text, kept) or _implied(text, kept)
+
+
+def first_alike(letter: str, options: Options) -> str:
+    """Return the first letter with this one's text. Published sets do list an option twice."""
+    own = options.get(letter)
+    return next(first for first in options if options[first] == own) if own else letter
 
 
 def _stated(text: str, kept: list[_Mention]) -> set[str]:
@@ -165,6 +180,9 @@ def _implied(text: str, kept: list[_Mention]) -> set[str]:
     if not kept or (kept[0].start > 0 and ABSTENTION.search(text)):
         return set()
     first, last = kept[0], kept[-1]
+    bare = list(_BARE_LINE.finditer(text))
+    if len(bare) == 1 and last.end >= bare[0].end("letter") and bare[0].end() == len(text):
+        return last.letters
     listed = [m for m in kept if m.lettered and precedes(_LINE_START, text, m.start)]
     alone = precedes(_LINE_START, text, last.start) and len(_letters(listed)) < len(listed)
     if len(text) - last.end <= 2 and (alone or precedes(_CONCLUDES, text, last.start)):
@@ -232,7 +250,7 @@ def _continues(text: str, before: _Mention, mention: _Mention) -> bool:
     """Return whether two mentions are one answer, as a letter and a text, or as a list."""
     if before.lettered != mention.lettered and _GAP.fullmatch(text, before.end, mention.start):
         gap = text[before.end : mention.start]
-        if mention.letters <= before.letters:
+        if mention.letters & before.letters:
             return True
         if before.lettered and "\n" not in gap and _ENDS.match(text, mention.end):
             return True
@@ -249,7 +267,7 @@ def _by_letter(text: str, options: Options) -> Iterator[_Mention]:
         letter, set_off = found["letter"].upper(), bool(found["label"] or found["close"])
         if letter not in options:
             continue
-        own = options[letter]
+        own = lower(options[letter])
         with_text = own and text[found.end() + 1 : found.end() + 1 + len(own)].lower() == own
         if _is_word(text, found) and not with_text:
             continue
@@ -263,11 +281,16 @@ def _by_letter(text: str, options: Options) -> Iterator[_Mention]:
 
 
 def _by_text(text: str, options: Options) -> Iterator[_Mention]:
+    """Case counts only where it tells options apart, as with "Aa" and "aa"."""
     lowered = lower(text)
-    for letter, own in options.items():
+    for own in options.values():
         if own and own.upper() not in options:
-            for start in find_words(lowered, own):
-                yield _Mention(start, start + len(own), {letter}, False)
+            for start in find_words(lowered, lower(own)):
+                said = text[start : start + len(own)]
+                letters = {letter for letter in options if options[letter] == said} or {
+                    letter for letter in options if lower(options[letter]) == lower(own)
+                }
+                yield _Mention(start, start + len(own), letters, False)
 
 
 def _clean(text: str) -> str:

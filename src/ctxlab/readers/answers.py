@@ -192,8 +192,13 @@ def _summaries(blocks: object) -> str:
 
 
 def _cost(usage: object) -> float | None:
-    cost = _first([usage]).get("cost")
-    return float(cost) if isinstance(cost, int | float) and 0 <= cost < 1e9 else None
+    """With the user's own provider key, OpenRouter's `cost` is only its fee."""
+    fields = _first([usage])
+    parts: list[Any] = [fields.get("cost")]
+    if fields.get("is_byok"):
+        parts.append(_first([fields.get("cost_details")]).get("upstream_inference_cost"))
+    known = all(isinstance(part, int | float) and 0 <= part < 1e9 for part in parts)
+    return float(sum(parts)) if known else None
 
 
 def _name(value: object) -> str | None:

@@ -102,7 +102,8 @@ class Spec(DecodingSpec):
             url = url.removesuffix("/v1") + "/v1"
         elif provider is PROVIDERS["azure"] and not urlsplit(url).path:
             deployment = f"/deployments/{quote(self.model, safe='')}" if api == "chat" else ""
-            url += "/openai" + (deployment if "api-version" in self.query else "/v1")
+            is_v1 = self.query.get("api-version", "v1") in ("v1", "preview")
+            url += "/openai" + ("/v1" if is_v1 else deployment)
         limit_name = provider.limit_name if _at_home(url, provider) else "max_tokens"
         return Endpoint(url, api, provider.key_header, limit_name, api_is_default=not self.api)
 

@@ -31,6 +31,6 @@ PROVIDERS = {
     "groq": Provider("https://api.groq.com/openai/v1", "GROQ"),
     "mistral": Provider("https://api.mistral.ai/v1", "MISTRAL", takes_seed=False),
     "openrouter": Provider("https://openrouter.ai/api/v1", "OPENROUTER"),
-    "together": Provider("https://api.together.xyz/v1", "TOGETHER"),
+    "together": Provider("https://api.together.ai/v1", "TOGETHER"),
     "xai": Provider("https://api.x.ai/v1", "XAI"),
 }

@@ -5,7 +5,7 @@ import re
 from ctxlab.core.outcome import Grade, Outcome
 from ctxlab.core.task import Task
 from ctxlab.errors import InputError
-from ctxlab.grading.choices import chosen, options_of
+from ctxlab.grading.choices import chosen, first_alike, options_of
 from ctxlab.grading.grader import Grader
 from ctxlab.grading.matching import require_expected
 
@@ -20,10 +20,11 @@ def _letter(answer: str, column: str, task: Task) -> str:
             raise InputError(
                 f'"{column}" is {found[1]}, but the options end at {max(options)}. Correct it.'
             )
-        return found[1].upper()
-    for letter, text in options.items():
-        if answer.strip().lower().rstrip(".") in (text, f"{letter.lower()}. {text}"):
-            return letter
+        return first_alike(found[1].upper(), options)
+    for case in (str, str.lower):
+        for letter, text in options.items():
+            if case(answer.strip().rstrip(".")) in (case(text), case(f"{letter}. {text}")):
+                return first_alike(letter, options)
     raise InputError(
         f'"{column}" is "{answer[:60]}", but the grader "choice" needs the letter of an option. '
         "Write one like B."

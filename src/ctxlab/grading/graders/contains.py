@@ -5,16 +5,22 @@ import re
 from ctxlab.core.outcome import Grade, Outcome
 from ctxlab.core.task import Task
 from ctxlab.errors import InputError
-from ctxlab.grading.choices import chosen, options_of, stands_as_letter
+from ctxlab.grading.choices import chosen, first_alike, options_of, stands_as_letter
 from ctxlab.grading.grader import Grader
 from ctxlab.grading.markup import normalize
 from ctxlab.grading.matching import check_by, grade_by, looks_like_markup, unmarked
 from ctxlab.grading.words import find_words
 from ctxlab.text import fold
 
+_YES_OR_NO = re.compile(r"(?:answer: )?(yes|no)(?:[.,!:;]| -| ?—|$)")
+
 
 def _contains(reply: str, answer: str) -> bool:
     wanted = fold(normalize(answer))
+    if wanted in ("true", "false"):  # as a file writes the answer to a yes-or-no question
+        said = fold(unmarked(reply.strip().partition("\n")[0]))
+        if (opening := _YES_OR_NO.match(said)) and not re.search(r"\b(?:true|false)\b", said):
+            return (opening[1] == "yes") == (wanted == "true")
     if len(wanted) == 1 and wanted.isascii() and wanted.isalpha():
         return stands_as_letter(unmarked(reply), wanted)
     if not looks_like_markup(wanted):
@@ -28,13 +34,14 @@ def _stands(text: str, wanted: str) -> bool:
 
 
 def _grade(outcome: Outcome, task: Task) -> Grade:
-    letter = task.expected.strip().upper()
+    letter = task.expected.strip("() \t\n").upper()
     if len(letter) == 1 and letter in (options := options_of(task)):
         letters = chosen(outcome.reply, options)
 
         def matches(reply: str, answer: str) -> bool:
-            letter = answer.strip().upper()
-            return letters == {letter} if letter in options else _contains(reply, answer)
+            if (letter := answer.strip("() \t\n").upper()) in options:
+                return letters == {first_alike(letter, options)}
+            return _contains(reply, answer)
 
         return grade_by(matches, outcome.reply, task)
     return grade_by(_contains, outcome.reply, task)
