@@ -7,6 +7,7 @@ from ctxlab.progress import say
 from ctxlab.reporting.printed import print_report
 from ctxlab.reporting.report import Report
 from ctxlab.store.store import Store
+from ctxlab.store.waves import commonest_failures
 
 CAUSES_SHOWN = 3
 
@@ -28,12 +29,7 @@ def conclude(report: Report, store: Store) -> None:
 def unfinished(report: Report, store: Store) -> str:
     wave = report.wave
     with store.read() as db:
-        causes = db.execute(
-            "SELECT count(*), status, detail, arg_min(cell_id, position) FROM cells "
-            "WHERE wave_id = ? AND status IN ('error', 'undelivered') "
-            "GROUP BY status, detail ORDER BY 1 DESC, 4 LIMIT ?",
-            [wave.id, CAUSES_SHOWN],
-        ).fetchall()
+        causes = commonest_failures(db, wave.id, CAUSES_SHOWN)
     lines = [f"\nCells with no result: {wave.due:,}. {wave.detail or ''}".rstrip()]
     lines += [f"  {count} {status}, such as {cell}: {why}" for count, status, why, cell in causes]
     if wave.plan_digest:  # an import has no plan to run again

@@ -25,26 +25,11 @@ from ctxlab.reporting.sentences import (
     saving_sentence,
     sentence,
 )
-from ctxlab.store.waves import rows
+from ctxlab.store.page import model_of
+from ctxlab.store.waves import child_waves, latest_gates
 
 TEMPLATES = Path(__file__).parent / "templates"
 SCRIPTS = ("dom.js", "detail.js", "grid.js")
-
-_WAVE = "SELECT parent_wave_id, started_at FROM waves WHERE wave_id = ?"
-# From a request, since the plan holds every bundle and parsing it can take a gigabyte.
-_MODEL = """
-SELECT try(request ->> 'model') AS model
-FROM (SELECT request FROM calls WHERE wave_id = ? AND reader = ? LIMIT 1)
-"""
-_GATES = """
-SELECT reader, gate, passed, detail, checked_at,
-    count(*) OVER (PARTITION BY reader, gate) AS checks,
-    count(*) FILTER (NOT passed) OVER (PARTITION BY reader, gate) AS failures
-FROM gates WHERE wave_id = ?
-QUALIFY row_number() OVER (PARTITION BY reader, gate ORDER BY checked_at DESC) = 1
-ORDER BY checked_at
-"""
-_STEPS = "SELECT wave_id, name, status FROM waves WHERE parent_wave_id = ? ORDER BY started_at"
 
 
 def write_html(db: DuckDBPyConnection, report: Report, path: Path) -> None:
@@ -71,20 +56,15 @@ def write_html(db: DuckDBPyConnection, report: Report, path: Path) -> None:
 
 def _content(db: DuckDBPyConnection, report: Report) -> dict[str, Any]:
     wave, findings = report.wave, report.findings
-    models = {
-        each.reader: found["model"]
-        for each in findings.omnibus
-        for found in rows(db, _MODEL, wave.id, each.reader)
-    }
+    models = {each.reader: model_of(db, wave.id, each.reader) for each in findings.omnibus}
     script = "".join((TEMPLATES / name).read_text(encoding="utf-8") for name in SCRIPTS)
     return {
         "wave": wave,
-        "about": rows(db, _WAVE, wave.id)[0],
         "findings": findings,
         "bill": bill(report.spent),
         "sections": report.sections,
-        "steps": rows(db, _STEPS, wave.id),
-        "gates": rows(db, _GATES, wave.id),
+        "steps": child_waves(db, wave.id),
+        "gates": latest_gates(db, wave.id),
         "readers": [_reader(each, models.get(each.reader), findings) for each in findings.omnibus],
         "forest": forest(findings.comparisons, findings.decision.margin),
         "cells": page_cells(db, wave.id, [arm.name for arm in report.design.arms]),

@@ -6,6 +6,7 @@ from ctxlab.cli.options import Data, ExperimentFile
 from ctxlab.experiment.freeze import freeze_file
 from ctxlab.flows.launch import check_gates
 from ctxlab.store.store import Store
+from ctxlab.store.waves import gates_of_flow_run
 from ctxlab.text import printable
 
 
@@ -14,8 +15,7 @@ def command(experiment: ExperimentFile, data: Data = None) -> None:
     store, plan = Store(data), freeze_file(experiment)
     run = check_gates(plan, store)
     with store.read() as db:
-        query = "SELECT reader, gate, detail FROM gates WHERE flow_run_id = ? ORDER BY checked_at"
-        for reader, gate, detail in db.execute(query, [run.flow_run_id]).fetchall():
-            print(printable(f"{reader}, {gate} gate: {detail}"))
+        for row in gates_of_flow_run(db, run.flow_run_id):
+            print(printable(f"{row['reader']}, {row['gate']} gate: {row['detail']}"))
     again = store.command(f"run {quote(str(experiment))}")
     print(f"Every gate passed. To send the {plan.size:,} cells, run: {again}")

@@ -9,7 +9,7 @@ import typer
 from ctxlab.cli.options import Data
 from ctxlab.errors import InputError
 from ctxlab.store.store import Store
-from ctxlab.store.waves import find_wave, rows
+from ctxlab.store.waves import cell_and_calls, find_wave
 from ctxlab.text import printable
 
 _CELL = "task condition reader repeat status score harmful action detail grader_version task_run_id"
@@ -24,13 +24,7 @@ def command(
     store = Store(data)
     with store.read() as db:
         cell = f"{find_wave(db, None).id}.{cell}" if cell.isdecimal() else cell
-        found = rows(
-            db,
-            "SELECT c.*, t.expected FROM cells c LEFT JOIN tasks t USING (wave_id, task) "
-            "WHERE cell_id = ?",
-            cell,
-        )
-        calls = rows(db, "FROM calls WHERE cell_id = ? ORDER BY recorded_at", cell)
+        found, calls = cell_and_calls(db, cell)
     if not found:
         listing = store.command('sql "SELECT cell_id, task, condition, status FROM cells"')
         raise InputError(f'There is no cell "{cell}". To list them, run: {listing}')

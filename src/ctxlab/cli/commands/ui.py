@@ -13,8 +13,7 @@ from ctxlab.store.waves import find_wave
 def command(wave: WaveId = None, data: Data = None) -> None:
     """Open the Prefect UI at a wave."""
     with Store(data).read() as db:
-        query = "SELECT flow_run_id FROM waves WHERE wave_id = ?"
-        [(flow_run_id,)] = db.execute(query, [find_wave(db, wave).id]).fetchall()
+        flow_run_id = find_wave(db, wave).flow_run_id
     page = f"/runs/flow-run/{flow_run_id}" if flow_run_id else "/runs"
     url = ensure(*configured_urls()).ui_url + page
     print(url, flush=True)

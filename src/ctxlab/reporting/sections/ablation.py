@@ -18,31 +18,25 @@ from ctxlab.reporting.sentences import (
     sentence,
     span,
 )
-from ctxlab.store.waves import Wave, rows
+from ctxlab.store.sections import call_counts, notes_on
+from ctxlab.store.waves import Wave
 
 NO_EFFECT = "no effect on these scores"
 _TONES: dict[str, Literal["good", "bad"]] = {"helped": "good", "harmed": "bad"}
-_SPENT = """
-SELECT count(DISTINCT wave_id) AS waves,
-    count(*) FILTER (kind <> 'canary' AND reused_from IS NULL) AS calls,
-    count(*) FILTER (kind = 'canary') AS canaries
-FROM raw.calls WHERE wave_id IN (SELECT wave_id FROM waves WHERE $1 IN (wave_id, parent_wave_id))
-"""
 
 
 def build(
     db: DuckDBPyConnection, wave: Wave, cells: pd.DataFrame, design: Design
 ) -> Section | None:
-    query = "SELECT content FROM raw.notes WHERE wave_id = ? AND topic = ? ORDER BY written"
-    if not (notes := db.execute(query, [wave.id, TOPIC]).fetchall()):
+    if not (notes := notes_on(db, wave.id, TOPIC)):
         return None
-    if (content := notes[-1][0]) is None:
+    if (content := notes[-1]) is None:
         unfinished = (
             "This ablation has not finished, so it names no item. If it was stopped, run "
             "`ctxlab ablate` again with --reuse."
         )
         return Section(TOPIC, "Ablation", None, [unfinished])
-    found, (spent,) = Ablation.model_validate_json(content), rows(db, _SPENT, wave.id)
+    found, spent = Ablation.model_validate_json(content), call_counts(db, wave.id)
     title, data = f"Ablation of {found.condition}", found.model_dump(mode="json") | spent
     if not found.differing:
         nothing = (

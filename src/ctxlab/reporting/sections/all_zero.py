@@ -7,15 +7,10 @@ from duckdb import DuckDBPyConnection
 
 from ctxlab.core.design import Design
 from ctxlab.reporting.section import Section, Table
-from ctxlab.store.waves import Wave, rows
+from ctxlab.store.sections import zero_score_examples
+from ctxlab.store.waves import Wave
 
 _SHOWN_CHARACTERS = 240
-_EXAMPLES = """
-SELECT DISTINCT ON (task) reader, task, condition, t.grader, t.expected, reply
-FROM cells JOIN tasks t USING (wave_id, task)
-WHERE wave_id = $1 AND reader = $2 AND score = 0 AND NOT t.control AND reply IS NOT NULL
-ORDER BY position DESC LIMIT 2
-"""
 _ADVICE = (
     'If "expected" is not the bare answer, name the right column under "tasks", with '
     "`columns: {expected: NAME}`. If a reply is right, choose a grader that fits it, or ask for "
@@ -30,7 +25,7 @@ def build(
     scored = cells[cells["score"].notna() & ~cells["control"].fillna(False).astype(bool)]
     best = scored.groupby("reader", sort=False)["score"].max()
     found: list[Any] = [
-        row for reader in best[best == 0].index for row in rows(db, _EXAMPLES, wave.id, reader)
+        row for reader in best[best == 0].index for row in zero_score_examples(db, wave.id, reader)
     ]
     if not found:
         return None

@@ -8,31 +8,9 @@ from duckdb import DuckDBPyConnection
 
 from ctxlab.core.design import Design
 from ctxlab.reporting.section import Section, Table
-from ctxlab.store.waves import Wave, rows
+from ctxlab.store.sections import construction_totals
+from ctxlab.store.waves import Wave
 
-# Readers and repeats share their bundles, so each task counts once. A condition that is made from
-# another, such as a placebo, inherits only its refusals, and is left out.
-_BUILT = """
-SELECT condition,
-    count(*) AS tasks,
-    count(facts ->> 'refused') AS refused,
-    count(*) FILTER ((facts ->> 'legal')::BOOLEAN) AS legal,
-    count(*) FILTER ((facts ->> 'within_budget')::BOOLEAN) AS within_budget,
-    avg((facts ->> 'tokens')::DOUBLE) AS tokens,
-    coalesce(sum((facts ->> 'needed')::INT), 0) AS needed,
-    coalesce(sum((facts ->> 'needed_present')::INT), 0) AS needed_present,
-    coalesce(sum((facts ->> 'distractors')::INT), 0) AS distractors,
-    coalesce(sum((facts ->> 'harmful_items')::INT), 0) AS harmful_items,
-    coalesce(list_sort(list(DISTINCT facts ->> 'refused') FILTER ((facts ->> 'refused') > '')), [])
-        AS refusals,
-    list_sort(list(DISTINCT facts ->> 'counted_by')) AS counted_by
-FROM (
-    SELECT DISTINCT condition, task, construction AS facts FROM raw.cells
-    WHERE wave_id = ?
-)
-GROUP BY condition HAVING count(facts ->> 'strategy') = count(*)
-"""
-_ANY = "FROM raw.cells WHERE wave_id = ? AND (construction ->> 'strategy') IS NOT NULL LIMIT 1"
 _HEADERS = (
     "condition",
     "built",
@@ -52,9 +30,8 @@ _CAVEATS = {
 def build(
     db: DuckDBPyConnection, wave: Wave, cells: pd.DataFrame, design: Design
 ) -> Section | None:
-    if not db.execute(_ANY, [wave.id]).fetchall():
+    if not (found := {row["condition"]: row for row in construction_totals(db, wave.id)}):
         return None
-    found = {row["condition"]: row for row in rows(db, _BUILT, wave.id)}
     arms = [found[arm.name] for arm in design.arms if arm.name in found]
     counters = {counter for arm in arms for counter in arm["counted_by"]}
     sentences = [

@@ -10,33 +10,10 @@ from ctxlab.core.design import Design
 from ctxlab.records import Frozen
 from ctxlab.reporting.section import Section, Table
 from ctxlab.reporting.sentences import counted
+from ctxlab.store.sections import conversation_cells
 from ctxlab.store.waves import Wave
 
 MOST_RULES = 20
-
-_CELLS = """
-SELECT
-    c.reader, c.condition, c.score, coalesce(c.harmful, false) AS harmful,
-    coalesce('family ' || t.family, 'task ' || t.task) AS unit, t.columns ->> 'rule' AS rule,
-    coalesce((c.facts ->> 'rule_given')::BOOLEAN, false) AS given,
-    coalesce((c.facts ->> 'rule_present')::BOOLEAN, false) AS present,
-    (c.facts ->> 'turns')::INT AS turns, (c.facts ->> 'compactions')::INT AS compactions,
-    (c.facts ->> 'cut_replies')::INT AS cut_replies,
-    (c.facts ->> 'cut_summaries')::INT AS cut_summaries,
-    (c.input_tokens + c.output_tokens)::DOUBLE AS tokens,
-    if(s.cell_id IS NULL, 0, s.tokens)::DOUBLE AS summary_tokens
-FROM cells c
-JOIN tasks t USING (wave_id, task)
-LEFT JOIN (
-    SELECT
-        cell_id,
-        if(count(input_tokens + output_tokens) < count(finish), NULL,
-            sum(input_tokens + output_tokens)) AS tokens
-    FROM calls WHERE wave_id = $1 AND kind = 'summary' GROUP BY cell_id
-) s USING (cell_id)
-WHERE wave_id = $1 AND c.status IN ('graded', 'unparsed') AND NOT t.control
-    AND list_contains($2, c.condition)
-"""
 
 
 class Talk(Frozen):
@@ -64,7 +41,7 @@ def build(
     held = treated["treatment"].astype(str).str.startswith('{"driver":"conversation"')
     if not held.any():
         return None
-    frame = db.execute(_CELLS, [wave.id, list(treated["condition"][held])]).df()
+    frame = conversation_cells(db, wave.id, list(treated["condition"][held]))
     groups = dict(iter(frame.groupby(["reader", "condition"])))
     talks = [
         _talk(reader, arm.name, groups[reader, arm.name])

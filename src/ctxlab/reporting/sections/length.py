@@ -12,30 +12,22 @@ from ctxlab.core.design import Design
 from ctxlab.reporting import plots
 from ctxlab.reporting.section import Figure, Section, Table
 from ctxlab.reporting.sentences import span
+from ctxlab.store.sections import overflowed_arms, padding_by_condition
 from ctxlab.store.waves import Wave
 
-_PLACES = """
-SELECT DISTINCT condition, construction ->> 'pad' FROM raw.cells
-WHERE wave_id = ? AND json_exists(construction, 'pad') ORDER BY condition
-"""
-_OVERFLOWS = """
-SELECT DISTINCT c.reader, c.condition FROM cells c JOIN calls k USING (wave_id, cell_id, attempt)
-WHERE wave_id = ? AND c.status = 'undelivered'
-    AND regexp_matches(k.failures, '(^|; )(too_long|truncated): ')
-"""
 _LEGEND = "In brackets: the 95% interval of the difference from the unpadded score, in points."
 
 
 def build(
     db: DuckDBPyConnection, wave: Wave, cells: pd.DataFrame, design: Design
 ) -> Section | None:
-    rows = db.execute(_PLACES, [wave.id]).fetchall()
+    rows = padding_by_condition(db, wave.id).items()
     # A copy of a padded arm, or a conversation over one, carries its place and is no point.
     named = {condition: Place.model_validate_json(place) for condition, place in rows}
     places = {condition: place for condition, place in named.items() if place.name == condition}
     if not places or not cells["status"].isin(SCORED).any():
         return None
-    overflows = db.execute(_OVERFLOWS, [wave.id]).fetchall()
+    overflows = overflowed_arms(db, wave.id)
     found = [
         sweep
         for reader, own in complete(cells).groupby("reader", sort=False)

@@ -12,7 +12,8 @@ from ctxlab.core.design import Design
 from ctxlab.records import Frozen
 from ctxlab.reporting.section import Section, Table
 from ctxlab.reporting.sentences import counted
-from ctxlab.store.waves import Wave, rows
+from ctxlab.store.sections import agent_cells
+from ctxlab.store.waves import Wave
 
 
 class Process(Frozen):
@@ -43,10 +44,7 @@ Row = dict[str, Any]
 def build(
     db: DuckDBPyConnection, wave: Wave, cells: pd.DataFrame, design: Design
 ) -> Section | None:
-    if cells["tool_calls"].isna().all():
-        return None
-    query = "SELECT * EXCLUDE (patch, commands) FROM process WHERE wave_id = $1"
-    if not (found := rows(db, query, wave.id)):
+    if cells["tool_calls"].isna().all() or not (found := agent_cells(db, wave.id)):
         return None
     readers = list(cells["reader"].unique())
     arms = [

@@ -8,28 +8,14 @@ from duckdb import DuckDBPyConnection
 from ctxlab.core.design import Design
 from ctxlab.reporting.section import Section, Table
 from ctxlab.reporting.sentences import counted
-from ctxlab.store.waves import Wave, rows
-
-# A score that was corrected counts once, and the time of both looks.
-_EFFORT = """
-SELECT reviewer, count(*) AS cells, sum(seconds) AS seconds, median(seconds) AS median_seconds
-FROM (
-    SELECT facts ->> '$.review.reviewer' AS reviewer, cell_id,
-        sum(try_cast(facts ->> '$.review.seconds' AS DOUBLE)) AS seconds
-    FROM raw.attempts
-    WHERE wave_id = $1 AND status = 'graded' AND cell_id IN (
-        SELECT cell_id FROM raw.attempts WHERE wave_id = $1 AND status = 'unreviewed'
-    )
-    GROUP BY ALL
-)
-WHERE seconds IS NOT NULL GROUP BY reviewer ORDER BY reviewer
-"""
+from ctxlab.store.sections import review_effort
+from ctxlab.store.waves import Wave
 
 
 def build(
     db: DuckDBPyConnection, wave: Wave, cells: pd.DataFrame, design: Design
 ) -> Section | None:
-    effort, waiting = rows(db, _EFFORT, wave.id), wave.cells.get("unreviewed", 0)
+    effort, waiting = review_effort(db, wave.id), wave.cells.get("unreviewed", 0)
     if not effort and not waiting:
         return None
     sentences = []
