@@ -7,7 +7,7 @@ import pytest
 from fakes import is_cell
 from waiting import until
 
-from ctxlab.servers.probe import free_port
+from ctxlab.servers.loopback import free_port
 
 CELLS = (
     "SELECT task, condition, repeat, status, score, reply, proof, bundle_digest, output_tokens > 0 "

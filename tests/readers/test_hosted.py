@@ -10,7 +10,7 @@ from ctxlab.errors import InputError, RefusedError
 from ctxlab.experiment.file import load_experiment
 from ctxlab.experiment.freeze import freeze
 from ctxlab.servers import daemon, prefect_server
-from ctxlab.servers.probe import ask
+from ctxlab.servers.loopback import ask
 
 KEY = "sk-made/up+key-0123456789"
 both = pytest.mark.parametrize("scheme", ["openai", "anthropic"])

@@ -13,7 +13,7 @@ import pytest
 from ctxlab.cli.commands import stop
 from ctxlab.errors import InputError, RefusedError
 from ctxlab.servers import daemon
-from ctxlab.servers.probe import ask
+from ctxlab.servers.loopback import ask
 
 pytestmark = pytest.mark.usefixtures("private_home")
 

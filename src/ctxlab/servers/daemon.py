@@ -13,10 +13,11 @@ from pathlib import Path
 import platformdirs
 import psutil
 from filelock import FileLock, Timeout
+from tenacity import RetryError, TryAgain, retry, retry_if_exception_type, stop_after_attempt
 
 from ctxlab.errors import InputError, RefusedError
-from ctxlab.servers.probe import LOOPBACK, ask, free_port
-from ctxlab.servers.process import Process, spawn
+from ctxlab.servers.loopback import LOOPBACK, ask, free_port
+from ctxlab.servers.process import Process, spawn, wait_until
 
 IDLE_SECONDS = 600.0
 START_SECONDS = 240
@@ -33,7 +34,7 @@ class Launch:
     env: Mapping[str, str]
     health_path: str
     # A path and a JSON body. The server is not stopped while its answer to them is changing.
-    drain: tuple[str, str] | None = None
+    drain: tuple[str, object] | None = None
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Server:
 
     port: int
     health_path: str
-    drain: tuple[str, str] | None
+    drain: tuple[str, object] | None
     process: Process
     supervisor: Process
     ready: bool = False
@@ -70,25 +71,18 @@ def folder(name: str) -> Path:
 
 
 def lock(name: str) -> FileLock:
-    """Held by whoever starts or stops this server."""
+    """Return the lock that is held while this server is started or stopped."""
     return FileLock(folder(name) / "server.lock")
 
 
 def ensure(name: str, launch: Callable[[int], Launch], port: int = 0) -> str:
-    """The URL of the named server, which is started unless it is running already."""
+    """Return the URL of the named server, which is started unless it is running already."""
     with lock(name):
         (folder(name) / "used").touch()
-        for _ in range(PORT_TRIES):
-            server = _running(name) or _start(name, launch, free_port(port))
-            if _answers(server):
-                if not server.ready:
-                    _save(name, replace(server, ready=True))
+        with suppress(RetryError):
+            if server := _started(name, launch, port):
                 (folder(name) / "used").touch()
                 return server.url
-            halt(name, replace(server, drain=None))
-            lost_its_port = free_port(server.port) != server.port
-            if not (server.ready or lost_its_port):
-                break
         log = folder(name) / "server.log"
         tail = "\n".join(log.read_text("utf-8", "replace").splitlines()[-12:])
         raise RefusedError(
@@ -99,7 +93,7 @@ def ensure(name: str, launch: Callable[[int], Launch], port: int = 0) -> str:
 
 @contextmanager
 def in_use() -> Iterator[None]:
-    """No server goes idle inside this block. The system frees the lease if we are killed."""
+    """Keep the servers running inside this block, by a lock file that a killed process frees."""
     lease = folder("leases") / uuid.uuid4().hex
     try:
         with FileLock(lease, thread_local=False):
@@ -156,6 +150,17 @@ def recorded(name: str) -> Server | None:
         return None
 
 
+@retry(retry=retry_if_exception_type(TryAgain), stop=stop_after_attempt(PORT_TRIES))
+def _started(name: str, launch: Callable[[int], Launch], port: int) -> Server | None:
+    server = _running(name) or _start(name, launch, free_port(port))
+    if _answers(server):
+        return server if server.ready else _save(name, replace(server, ready=True))
+    halt(name, replace(server, drain=None))
+    if server.ready or free_port(server.port) != server.port:  # it hung, or lost its port
+        raise TryAgain
+    return None
+
+
 def _running(name: str) -> Server | None:
     server = recorded(name)
     if server is None:
@@ -207,20 +212,21 @@ def _save(name: str, server: Server) -> Server:
 
 def _answers(server: Server) -> bool:
     """Wait for a healthy reply. Until our process listens, a reply could be someone else's."""
-    deadline = time.monotonic() + START_SECONDS
-    while server.process.alive() and time.monotonic() < deadline:
+
+    def healthy_or_dead() -> bool:
         ours = server.ready or psutil.CONN_LISTEN in server.process.sockets(server.port)
-        if ours and ask(server.url + server.health_path) is not None:
-            return True
-        time.sleep(0.1)
-    return False
+        healthy = ours and ask(server.url + server.health_path) is not None
+        return healthy or not server.process.alive()
+
+    return wait_until(healthy_or_dead, START_SECONDS, 0.1) and server.process.alive()
 
 
-def _drain(url: str, body: str) -> None:
-    deadline = time.monotonic() + DRAIN_SECONDS
-    before = ask(url, body)
-    while time.monotonic() < deadline:
-        time.sleep(QUIET_SECONDS)
-        if (after := ask(url, body)) == before:
-            return
-        before = after
+def _drain(url: str, body: object) -> None:
+    """Wait until two replies in a row are the same."""
+    replies: list[bytes | None] = []
+
+    def steady() -> bool:
+        replies.append(ask(url, body))
+        return replies[-2:-1] == replies[-1:]
+
+    wait_until(steady, DRAIN_SECONDS, QUIET_SECONDS)

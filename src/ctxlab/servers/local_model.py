@@ -1,4 +1,4 @@
-"""Give the embedded Ollama a model from Hugging Face or a folder, importing it once."""
+"""Imports a model from Hugging Face or a folder into the embedded Ollama, once."""
 
 import hashlib
 import json
@@ -9,22 +9,22 @@ from filelock import FileLock
 
 from ctxlab.errors import RefusedError
 from ctxlab.servers import daemon
+from ctxlab.servers.loopback import ask
 from ctxlab.servers.model_files import is_folder, model_files, tokenizer_file
-from ctxlab.servers.probe import ask
 
 __all__ = ["ensure_model", "tokenizer_file"]
 
-RECIPE = 2  # raise it when the same files would import differently
+IMPORT_VERSION = 2  # raise it when the same files would import differently
 
 
 def ensure_model(source: str, url: str) -> str:
-    """The model's name on the server at `url`. Only a verified import ever bears that name."""
+    """Return the model's name on the server at `url`, importing and verifying it if need be."""
     name = model_name(source)
     if name not in _models(url):
         with daemon.in_use(), FileLock(daemon.folder("imports") / "import.lock"):
             present = _models(url)
             if name not in present:
-                from ctxlab.servers.model_import import import_model
+                from ctxlab.servers.model_import import import_model  # slow, and needed once
 
                 family = name.partition(":")[0] + ":"
                 outdated = [other for other in present if other.startswith(family)]
@@ -35,9 +35,9 @@ def ensure_model(source: str, url: str) -> str:
 def model_name(source: str) -> str:
     """A name for the source, with a tag that changes whenever a folder's files do."""
     stats = {n: path.stat() for n, path in model_files(source).items()} if is_folder(source) else {}
-    version = [RECIPE, *((n, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for n, s in stats.items())]
+    files = [(n, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for n, s in stats.items()]
     words = re.findall(r"[a-z0-9]+", Path(source).name.lower()[:50])
-    return f"{'-'.join([*words, _hash(source)])}:{_hash(version)}"
+    return f"{'-'.join([*words, _hash(source)])}:{_hash([IMPORT_VERSION, *files])}"
 
 
 def _hash(value: object) -> str:

@@ -7,6 +7,8 @@ from fnmatch import fnmatchcase
 from hashlib import sha256
 from pathlib import Path
 
+import huggingface_hub as hub  # it loads each part on first use
+
 from ctxlab.errors import InputError, RefusedError
 from ctxlab.progress import say
 from ctxlab.servers import daemon
@@ -50,24 +52,16 @@ def tokenizer_file(source: str) -> Path | None:
     kept = daemon.folder("tokenizers") / f"{sha256(source.encode()).hexdigest()[:16]}.json"
     if not kept.is_file():
         with _hub(source):
-            from huggingface_hub import hf_hub_download, try_to_load_from_cache
-            from huggingface_hub.errors import RemoteEntryNotFoundError
-
-            cached = try_to_load_from_cache(source, "tokenizer.json")
+            found = hub.try_to_load_from_cache(source, "tokenizer.json")
             try:
-                found = (
-                    cached if isinstance(cached, str) else hf_hub_download(source, "tokenizer.json")
-                )
-            except RemoteEntryNotFoundError:
+                if not isinstance(found, str):
+                    found = hub.hf_hub_download(source, "tokenizer.json")
+            except hub.errors.RemoteEntryNotFoundError:
                 return None
-        _copy(Path(found), kept)
+        draft = kept.with_name(os.urandom(8).hex())
+        draft.write_bytes(Path(found).read_bytes())
+        draft.replace(kept)
     return kept
-
-
-def _copy(original: Path, copy: Path) -> None:
-    draft = copy.with_name(os.urandom(8).hex())
-    draft.write_bytes(original.read_bytes())
-    draft.replace(copy)
 
 
 def _needed(source: str, names: Iterable[str]) -> list[str]:
@@ -85,11 +79,9 @@ def _needed(source: str, names: Iterable[str]) -> list[str]:
 
 def _download(source: str) -> dict[str, Path]:
     with _hub(source):
-        from huggingface_hub import HfApi, snapshot_download
-
-        names = _needed(source, HfApi().list_repo_files(source))
+        names = _needed(source, hub.HfApi().list_repo_files(source))
         say(f"Downloading {source} from Hugging Face (once)")
-        folder = Path(snapshot_download(source, allow_patterns=names))
+        folder = Path(hub.snapshot_download(source, allow_patterns=names))
     return {name: folder / name for name in names}
 
 
@@ -97,13 +89,11 @@ def _download(source: str) -> dict[str, Path]:
 def _hub(source: str) -> Iterator[None]:
     """Turn the hub client's failures into one message."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from huggingface_hub import errors
-
     try:
         yield
     except InputError:
         raise
-    except errors.HFValidationError as error:
+    except hub.errors.HFValidationError as error:
         raise InputError(
             f"local:{source} is neither a folder nor a Hugging Face repository. "
             "Write it as local:OWNER/NAME or local:./FOLDER."

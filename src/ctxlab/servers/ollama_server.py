@@ -1,14 +1,16 @@
 """The embedded Ollama server: the user's program if there is one, with models of its own."""
 
+import asyncio
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
 from ctxlab.errors import RefusedError
 from ctxlab.progress import say
 from ctxlab.servers import daemon
-from ctxlab.servers.probe import LOOPBACK
+from ctxlab.servers.loopback import LOOPBACK
 
 NAME = "ollama"
 # The CUDA builds are gigabytes. Every platform has a `cpu` build; Apple's uses Metal.
@@ -16,12 +18,12 @@ PACKAGE = "ollama 0.24.* cpu*"
 
 
 def ensure() -> str:
-    """The URL of the running server."""
+    """Return the server's URL, and start it if need be."""
     return daemon.ensure(NAME, _launch)
 
 
 def remove_unused_weights() -> None:
-    """An import leaves two 16-bit copies behind. No other import may be running."""
+    """Delete the two 16-bit copies that an import leaves. No other import may be running."""
     models = daemon.folder(NAME) / "models"
     with suppress(OSError):
         used = b"".join(path.read_bytes() for path in models.glob("manifests/*/*/*/*"))
@@ -58,9 +60,6 @@ def _installed() -> str:
 
 
 def _install(prefix: Path) -> None:
-    import asyncio
-    from concurrent.futures import ThreadPoolExecutor
-
     say("Installing Ollama from conda-forge (once)")
     try:
         with ThreadPoolExecutor(1) as pool:  # the calling thread may have a running event loop
@@ -74,7 +73,7 @@ def _install(prefix: Path) -> None:
 
 
 async def _solve_and_link(prefix: Path) -> None:
-    from rattler import Gateway, VirtualPackage, install, solve
+    from rattler import Gateway, VirtualPackage, install, solve  # slow, and needed once
 
     cache = prefix.with_name("packages")
     records = await solve(

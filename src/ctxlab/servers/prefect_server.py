@@ -1,6 +1,5 @@
 """The Prefect server that records a wave: the user's if one is configured, else a local one."""
 
-import json
 import os
 import re
 import sys
@@ -11,7 +10,6 @@ import httpx
 from ctxlab.errors import RefusedError
 from ctxlab.progress import say
 from ctxlab.servers import daemon
-from ctxlab.servers.probe import LOOPBACK
 
 NAME = "prefect"
 USUAL_PORT = 4200
@@ -38,9 +36,9 @@ SETTINGS = {
 
 # Task runs are recorded from a queue in memory: the count of ended ones grows until it is empty.
 _ENDED = {"state": {"type": {"any_": ["COMPLETED", "FAILED", "CRASHED", "CANCELLED"]}}}
-DRAIN = ("/api/task_runs/count", json.dumps({"task_runs": _ENDED}))
+DRAIN = ("/api/task_runs/count", {"task_runs": _ENDED})
 
-_handed_out: set[str] = set()
+_local_urls: set[str] = set()
 
 
 @dataclass(frozen=True)
@@ -51,7 +49,7 @@ class PrefectServer:
 
 
 def ensure(api_url: str | None = None, ui_url: str | None = None) -> PrefectServer:
-    """The server at these addresses if it answers; without them, the local one."""
+    """Return the server at these addresses if it answers; without them, the local one."""
     if api_url and not _is_ours(api_url := api_url.rstrip("/")):
         if cause := problem(api_url):
             raise RefusedError(
@@ -62,15 +60,15 @@ def ensure(api_url: str | None = None, ui_url: str | None = None) -> PrefectServ
             )
         return PrefectServer(api_url, (ui_url or api_url).rstrip("/"), own=False)
     url = daemon.ensure(NAME, _launch, USUAL_PORT)
-    _handed_out.add(f"{url}/api")
+    _local_urls.add(f"{url}/api")
     return PrefectServer(f"{url}/api", f"{url}/v2", own=True)  # other links open the old UI
 
 
 def _is_ours(api_url: str) -> bool:
-    """Our own address comes back as a setting once a caller has pointed Prefect at it."""
+    """Whether this is the local server's address, which a caller may have put in the settings."""
     server = daemon.recorded(NAME)
     running = server is not None and api_url == f"{server.url}/api" and server.process.alive()
-    return running or api_url in _handed_out
+    return running or api_url in _local_urls
 
 
 def problem(api_url: str) -> str | None:
@@ -99,9 +97,7 @@ def _launch(port: int) -> daemon.Launch:
     env |= SETTINGS | {
         "PREFECT_HOME": str(folder),
         "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(folder / "ui"),
-        # By default any web page that the user opens may call the API.
-        "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": f"http://{LOOPBACK}:{port}",
     }
-    command = [sys.executable, "-P", "-m", "uvicorn", "--host", LOOPBACK, "--port", str(port)]
-    command += ["--no-access-log", "--factory", "prefect.server.api.server:create_app"]
+    app = "prefect.server.api.server:create_app"
+    command = [sys.executable, "-P", "-m", "ctxlab.servers.same_origin", app, str(port)]
     return daemon.Launch(command, env, "/api/health", DRAIN)

@@ -3,14 +3,14 @@
 import os
 import subprocess
 import sys
-import time
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
+from tenacity import Retrying, retry_if_not_result, stop_after_delay, wait_fixed
 
 # A start time would shift with the system clock; a value in the environment does not.
 TOKEN_VARIABLE = "CTXLAB_PROCESS_TOKEN"
@@ -25,35 +25,32 @@ class Process:
     token: str
 
     def alive(self) -> bool:
-        return self._carries_token(self.pid)
+        return self._has_token(self.pid)
 
     def sockets(self, port: int) -> set[str]:
         """The TCP states of its sockets on one local port."""
         states: set[str] = set()
-        for member in self._family():
+        for member in self._tree():
             with suppress(psutil.Error):
                 states |= {c.status for c in member.net_connections("tcp") if c.laddr[1] == port}
         return states
 
     def end(self) -> None:
         """End it and whatever it started, by force if need be."""
-        family = self._family() or self._orphans()
+        tree = self._tree() or self._orphans()
         for signal in (psutil.Process.terminate, psutil.Process.kill):
-            for member in family:
+            for member in tree:
                 with suppress(psutil.NoSuchProcess):
                     signal(member)
-            deadline = time.monotonic() + GRACE_SECONDS
-            while family and time.monotonic() < deadline:
-                time.sleep(0.02)
-                family = [member for member in family if self._carries_token(member.pid)]
+            wait_until(lambda: not any(self._has_token(it.pid) for it in tree), GRACE_SECONDS)
 
-    def _carries_token(self, pid: int) -> bool:
+    def _has_token(self, pid: int) -> bool:
         try:
             return psutil.Process(pid).environ().get(TOKEN_VARIABLE) == self.token
         except (psutil.Error, OSError):
             return False
 
-    def _family(self) -> list[psutil.Process]:
+    def _tree(self) -> list[psutil.Process]:
         with suppress(psutil.Error):
             if self.alive():
                 parent = psutil.Process(self.pid)
@@ -66,13 +63,13 @@ class Process:
         if sys.platform != "win32":
             for pid in psutil.pids():
                 with suppress(psutil.Error, OSError):
-                    if os.getsid(pid) == self.pid and self._carries_token(pid):
+                    if os.getsid(pid) == self.pid and self._has_token(pid):
                         found.append(psutil.Process(pid))
         return found
 
 
 def spawn(command: Sequence[str], env: Mapping[str, str], log: Path) -> Process:
-    """Start a command in the log's folder, out of reach of this terminal's Ctrl-C."""
+    """Start a command in the log's folder, in its own session so that Ctrl-C spares it."""
     token = uuid.uuid4().hex
     flags = 0
     if sys.platform == "win32":
@@ -90,6 +87,16 @@ def spawn(command: Sequence[str], env: Mapping[str, str], log: Path) -> Process:
         )
     _children[:] = [*(other for other in _children if other.poll() is None), child]
     process = Process(child.pid, token)
-    while child.poll() is None and not process.alive():  # its environment appears a moment later
-        time.sleep(0.005)
+    # Its environment appears a moment later.
+    wait_until(lambda: child.poll() is not None or process.alive(), GRACE_SECONDS)
     return process
+
+
+def wait_until(done: Callable[[], bool], seconds: float, every: float = 0.02) -> bool:
+    """Poll until `done` is true, and return whether that happened in time."""
+    return Retrying(
+        retry=retry_if_not_result(bool),
+        stop=stop_after_delay(seconds),
+        wait=wait_fixed(every),
+        retry_error_callback=lambda _: False,
+    )(done)

@@ -1,11 +1,14 @@
-"""The small process that stays beside a server and stops it once nobody is using it."""
+"""The background process that stops a server when it has been idle for long enough."""
 
+import math
 import sys
 import time
+from contextlib import suppress
 
 import psutil
 
 from ctxlab.servers import daemon
+from ctxlab.servers.process import wait_until
 
 LONGEST_POLL_SECONDS = 3.0
 
@@ -17,18 +20,21 @@ def supervise(name: str, token: str, idle_seconds: float) -> None:
         server = daemon.recorded(name)
     if server is None or server.process.token != token:
         return
-    try:
-        while server.process.alive():
-            if _busy(server):
-                used.touch()
-            elif time.time() - used.stat().st_mtime > idle_seconds:
-                with daemon.lock(name):
-                    still_idle = time.time() - used.stat().st_mtime > idle_seconds
-                    if still_idle and server.process.alive():
-                        daemon.halt(name, server)
-            time.sleep(poll_seconds)
-    except FileNotFoundError:
-        pass  # its folder was deleted, so no command could find the server to stop it
+
+    def idle() -> bool:
+        return time.time() - used.stat().st_mtime > idle_seconds
+
+    def stopped() -> bool:
+        if _busy(server):
+            used.touch()
+        elif idle():
+            with daemon.lock(name):
+                if idle() and server.process.alive():
+                    daemon.halt(name, server)
+        return not server.process.alive()
+
+    with suppress(FileNotFoundError):  # its folder was deleted, so no command could stop it
+        wait_until(stopped, math.inf, poll_seconds)
     server.process.end()
 
 
