@@ -5,12 +5,11 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Self
+from typing import Any
 
 from prefect import settings
-from prefect.events import Event
-from prefect.events.clients import EventsClient, get_events_client
-from prefect.events.worker import EventsWorker
+from prefect.events.clients import PrefectEventsClient
+from prefect.events.worker import EventsWorker, emit_events_to_cloud
 
 from ctxlab.servers.prefect_server import problem
 
@@ -19,23 +18,6 @@ POLL_SECONDS = 3
 LOGGERS = ("prefect", "prefect.client", "prefect.flow_runs", "prefect.task_runs")
 # These also write after the flow has ended, when Prefect sends the events that it still holds.
 EXIT_LOGGERS = ("EventsWorker", "prefect.events.clients", "prefect._internal.concurrency")
-
-
-class _Events(EventsClient):
-    """Prefect's own client would try a dead server for seven seconds with each event."""
-
-    server_lost = False
-
-    async def __aenter__(self) -> Self:
-        self.client = await get_events_client(reconnection_attempts=RETRIES).__aenter__()
-        return await super().__aenter__()
-
-    async def __aexit__(self, *error: Any) -> None:
-        await self.client.__aexit__(*error)
-
-    async def _emit(self, event: Event) -> None:
-        if not self.server_lost:
-            await self.client.emit(event)
 
 
 @contextmanager
@@ -53,15 +35,17 @@ def connected(api_url: str) -> Iterator[None]:
             current.client.max_retries = 0 if problem(api_url) else RETRIES
 
     with _quiet(), settings.temporary_settings(ours) as current:
-        _Events.server_lost = False
-        EventsWorker.set_client_override(_Events)
+        # By default each event tries a dead server for seven seconds. Prefect emits no events
+        # through a client that is not one of its own classes.
+        if not emit_events_to_cloud():
+            options = {"api_url": api_url, "reconnection_attempts": RETRIES}
+            EventsWorker.set_client_override(PrefectEventsClient, **options)
         threading.Thread(target=watch, daemon=True).start()
         try:
             yield
         finally:
             ended.set()
             EventsWorker.set_client_override(None)
-            _Events.server_lost = not current.client.max_retries
 
 
 @contextmanager
