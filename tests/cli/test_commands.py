@@ -1,12 +1,16 @@
 import csv
 import io
 import json
+import os
 import subprocess
 import sys
+import tracemalloc
 from importlib import metadata
+from pathlib import Path
 
 import pytest
 
+from ctxlab.bundles.tokens import estimate
 from ctxlab.experiment.freeze import freeze_file
 
 BAD = {
@@ -124,3 +128,47 @@ def test_help_imports_nothing_heavy():
 
 def test_the_version_is_the_installed_one(lab):
     assert lab.ctxlab("--version", expect=0).out == f"ctxlab {metadata.version('ctxlab')}\n"
+
+
+@pytest.mark.parametrize("command", [["--version"], ["--help"], ["run", "--help"]])
+def test_a_full_disk_under_standard_output_is_one_message(lab, command):
+    with Path("/dev/full").open("w") as full:
+        process = lab.start(*command, stdout=full)
+    assert process.communicate()[1] == "Cannot write output: No space left on device.\n"
+    assert process.returncode == 1
+
+
+def test_a_closed_pipe_ends_a_command_quietly(lab):
+    reading, writing = os.pipe()
+    os.close(reading)
+    process = lab.start("--version", stdout=writing)
+    os.close(writing)
+    assert (process.communicate()[1], process.returncode) == ("", 1)
+
+
+def test_an_option_in_quotes_stays_text_even_in_a_stored_plan(lab):
+    lab.experiment(readers="READERS")
+    options = """{user: "1", a: 1, b: [.5, '0.5', true, "true", 1e999], stop: [7]}"""
+    readers = f"{{r: {{use: 'openai:m', url: '{lab.ollama.url}', options: {options}}}}}"
+    text = Path("experiment.yaml").read_text().replace("READERS", readers)
+    plan = freeze_file(lab.write("experiment.yaml", text))
+    expected = {"user": "1", "a": 1, "b": [0.5, "0.5", True, "true", "1e999"], "stop": ["7"]}
+    for each in (plan, plan.model_validate_json(plan.model_dump_json())):
+        assert {key: each.readers["r"].options[key] for key in expected} == expected
+
+
+@pytest.mark.parametrize("cell", ["{}", "['{}']"])
+def test_a_huge_cell_takes_memory_in_proportion(lab, monkeypatch, cell):
+    size = 1 << 20
+    monkeypatch.setattr("ctxlab.files.tables.MAX_TABLE_BYTES", 2 * size)  # reserved by each read
+    monkeypatch.setattr("ctxlab.files.text.MAX_TEXT_BYTES", size)
+    lab.experiment()
+    freeze_file(Path("experiment.yaml"))  # so that imports are not counted
+    lab.write("tasks.csv", f'id,prompt,expected\na,"{cell.format("ab, " * (size // 4))}",x\n')
+    tracemalloc.start()
+    try:
+        (task,) = freeze_file(Path("experiment.yaml")).tasks
+        assert estimate(task.prompt) >= size // 2
+        assert tracemalloc.get_traced_memory()[1] < 20 * size
+    finally:
+        tracemalloc.stop()

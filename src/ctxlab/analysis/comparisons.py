@@ -93,7 +93,8 @@ def _comparison(
     tasks = int(compared.sum())
     # At the ceiling both arms still did the work, which is all that a saving asks of them.
     doubted = (checks.FATAL - {"ceiling"}).intersection(warnings)
-    held = judgement.interval[0] > -margin and not (harm and harm.verdict == "harmed")
+    more_harm = harm is not None and harm.verdict == "harmed"
+    held = judgement.interval[0] > -margin and not more_harm
     spent = costs(grid, pair, design, evidence.alpha, held and not doubted)
     open_question = judgement.verdict == "inconclusive" and checks.FATAL.isdisjoint(warnings)
     comparison = Comparison(
@@ -128,15 +129,16 @@ def _comparison(
         costs=spent,
         warnings=(),
     )
-    names = warnings + _evident_warnings(comparison, margin) + checks.pair_warnings(grid, pair)
+    names = warnings + _evident_warnings(comparison, margin, more_harm)
+    names += checks.pair_warnings(grid, pair)
     return comparison.model_copy(update={"warnings": tuple(dict.fromkeys(names))})
 
 
-def _evident_warnings(found: Comparison, margin: float) -> list[WarningName]:
+def _evident_warnings(found: Comparison, margin: float, more_harm: bool) -> list[WarningName]:
     moved = found.verdict in ("helped", "harmed")
     holds: dict[WarningName, bool] = {
         "missing_cells": found.missing > 0,
-        "more_harm": found.harm is not None and found.harm.verdict == "harmed",
+        "more_harm": more_harm,
         "below_margin": moved and abs(found.difference or 0) < margin - TOLERANCE,
         "partly_identical": 0 < found.identical_tasks < found.tasks,
         "baseline_solves": found.baseline_solved > 0,

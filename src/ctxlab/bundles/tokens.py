@@ -1,12 +1,13 @@
 """Token counts: by a real tokenizer where there is one, and otherwise a labelled estimate."""
 
 import re
+import string
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 _PIECES = re.compile(r"[A-Za-z]{1,7}|\d{1,2}|\s*\n|[^\sA-Za-z\d]")
-_CHEAP = re.compile(rb"[A-Za-z ]")
+_CHEAP = f"{string.ascii_letters} ".encode()
 
 
 @dataclass(frozen=True)
@@ -17,13 +18,13 @@ class TokenCounter:
 
 
 def estimate(text: str) -> int:
-    return len(_PIECES.findall(text))
+    return sum(1 for _ in _PIECES.finditer(text))  # a list would take many times the text's size
 
 
 def at_most(text: str) -> int:
     """A generous count, for sizing a window: half a token a letter, and one for any other byte."""
     content = text.encode()
-    dear = len(_CHEAP.sub(b"", content))
+    dear = len(content.translate(None, _CHEAP))
     return dear + (len(content) - dear + 1) // 2
 
 

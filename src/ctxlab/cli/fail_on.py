@@ -15,7 +15,7 @@ def judge(report: Report, verdicts: Collection[str], store: Store) -> None:
     wave, comparisons = report.wave, [it for it in _comparisons(report) if it.role == "arm"]
     page = store.command(f"report {wave.id} --html report.html")
     for found in comparisons:
-        harm = ["harmed"] if found.harm and found.harm.verdict == "harmed" else []
+        harm = ["harmed"] if "more_harm" in found.warnings else []
         if reached := {found.verdict, *harm}.intersection(verdicts):
             raise VerdictError(
                 f'Failed: "{found.condition}" against "{found.baseline}" is {min(reached)} '

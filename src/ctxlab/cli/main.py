@@ -2,6 +2,7 @@
 
 import ast
 import atexit
+import errno
 import gc
 import os
 import sys
@@ -62,25 +63,33 @@ def _summary(module: str) -> str | None:
 def main(arguments: Sequence[str] | None = None) -> None:
     if arguments is None:  # the process is ours
         arguments = sys.argv[1:]
-        _spare_the_collector()
+        # Left alone, the collector goes over Prefect's and pandas' objects often, and at exit.
+        gc.set_threshold(100_000, 20, 100)
+        atexit.register(gc.freeze)
         os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # its own keeps what is freed
+    try:
+        _run(arguments)
+    except MemoryError:
+        sys.exit("ctxlab ran out of memory. Give it more, or use smaller files.")
+    except OSError as error:
+        if error.errno not in (errno.EPIPE, errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python would try again as it exits
+        closed = error.errno == errno.EPIPE  # its reader, such as `head`, has seen enough
+        sys.exit(1 if closed else f"Cannot write {error.filename or 'output'}: {error.strerror}.")
+
+
+def _run(arguments: Sequence[str]) -> None:
     try:
         if list(arguments[:1]) == ["guard"]:  # a hook has no time to import typer
             from ctxlab.cli.hook import ran_guard
 
             if ran_guard(arguments[1:]):
                 return
-        application(next((word for word in arguments if word != "--"), ""))(
-            arguments, prog_name="ctxlab"
-        )
+        name = next((word for word in arguments if word != "--"), "")
+        application(name)(arguments, prog_name="ctxlab")
     except CtxlabError as error:
         print(printable(str(error)), file=sys.stderr)
         sys.exit(error.exit_status)
-    except BrokenPipeError:  # the reader of our output, such as `head`, has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-
-
-def _spare_the_collector() -> None:
-    """Left alone, it goes over Prefect's and pandas' objects many times, and again at exit."""
-    gc.set_threshold(100_000, 20, 100)
-    atexit.register(gc.freeze)
+    finally:
+        print(end="", flush=True)

@@ -14,6 +14,10 @@ class Number(str):
     """A number as it was written: `1.10` is not `1.1`."""
 
 
+class Unquoted(str):
+    """A document's text that was written without quotes, and reads as a number or a boolean."""
+
+
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     mapping = dict(pairs)
     if len(mapping) < len(pairs):

@@ -13,7 +13,7 @@ from typing import Any
 import yaml
 
 from ctxlab.errors import InputError
-from ctxlab.files._json import MAX_DEPTH, TOO_DEEP
+from ctxlab.files._json import MAX_DEPTH, TOO_DEEP, Unquoted
 
 MAX_EXPANDED = 256 << 20
 _VALUE_COST = 64
@@ -21,6 +21,7 @@ _VALUE_COST = 64
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
+_NUMBER_OR_BOOLEAN = re.compile(r"(?i)-?[\d.][\d.e+-]*|true|false")
 _PLAIN_TAGS = frozenset(
     f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "null", "map", "seq")
 )
@@ -93,8 +94,11 @@ class _Builder:
         if event.tag is not None and event.tag not in _PLAIN_TAGS:
             raise self.error(event, f'"{event.tag}" reads as a YAML tag. {_QUOTE}')
         if isinstance(event, yaml.ScalarEvent):
-            null = event.implicit[0] and event.value in _NULLS
-            node = Node(None if null else event.value, {}, _VALUE_COST + len(event.value))
+            node = Node(event.value, {}, _VALUE_COST + len(event.value))
+            if event.implicit[0] and event.value in _NULLS:
+                node.value = None
+            elif event.implicit[0] and _NUMBER_OR_BOOLEAN.fullmatch(event.value):
+                node.value = Unquoted(event.value)
         elif depth >= MAX_DEPTH:
             raise self.error(event, f"{TOO_DEEP}. Flatten it.")
         elif isinstance(event, yaml.SequenceStartEvent):

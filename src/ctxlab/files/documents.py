@@ -1,8 +1,10 @@
 """YAML and JSON files in which every scalar is text and every error has a line."""
 
 import json
+import math
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -86,9 +88,22 @@ def _as_text(value: Any) -> Any:
         return {key: _as_text(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_as_text(item) for item in value]
-    if isinstance(value, bool):
-        return str(value).lower()
-    return None if value is None else str(value)
+    if isinstance(value, bool | _json.Number):
+        return _json.Unquoted(_json.dumps(value))
+    return value
+
+
+def typed(value: Any) -> Any:
+    """Return a document's value with numbers and booleans where they stand without quotes."""
+    if isinstance(value, dict):
+        return {key: typed(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [typed(item) for item in value]
+    if isinstance(value, _json.Unquoted):
+        with suppress(ValueError):
+            scalar = json.loads(re.sub(r"^(-?)\.", r"\g<1>0.", value.lower()))  # YAML allows .7
+            return value if abs(scalar) == math.inf else scalar
+    return value
 
 
 def validate(model: type[M], data: Any, document: Document, at: Sequence[Key] = ()) -> M:

@@ -36,7 +36,7 @@ _GZIP = b"\x1f\x8b"
 _PARQUET = b"PAR1\x15"
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 _LFS_POINTER = b"version https://git-lfs"
-_QUOTED = re.compile(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(\s+(?=['"]))?""")
+_QUOTED = re.compile(r"""('(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+")(\s+(?=['"]))?""")
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,6 @@
 A module in `readers/schemes/` serves one scheme, and its `Spec` subclasses `ReaderSpec`.
 """
 
-import json
-import math
 import re
 from pathlib import Path
 from types import NoneType
@@ -17,6 +15,7 @@ from pydantic.json_schema import SkipJsonSchema
 from ctxlab.bundles.tokens import ESTIMATE, TokenCounter
 from ctxlab.core.design import Prices, Treatment
 from ctxlab.core.task import Task
+from ctxlab.files.documents import typed
 from ctxlab.readers.driver import driver_for
 from ctxlab.readers.reader import Reader
 from ctxlab.readers.secrets import Secrets, key_from
@@ -71,19 +70,25 @@ class ReaderSpec(Frozen):
                 raise ValueError(f'"{name}" must be one line of text')
         return given
 
+    @field_validator("options", mode="before")
+    @classmethod
+    def _typed(cls, options: Any) -> Any:
+        """The file's scalars are text, but a server wants numbers and booleans."""
+        if not isinstance(options, dict):
+            return options
+        return {k: v if str(k).startswith("stop") else typed(v) for k, v in options.items()}
+
     @field_validator("options")
     @classmethod
-    def _typed(cls, options: dict[str, JsonValue]) -> dict[str, JsonValue]:
-        """The file's scalars are text, but a server wants numbers and booleans."""
-        typed = {k: v if k.startswith("stop") else _decoded(v) for k, v in options.items()}
+    def _numbers(cls, options: dict[str, JsonValue]) -> dict[str, JsonValue]:
         for key in ("max_tokens", "num_predict", "num_ctx"):
-            if key in typed and not (type(size := typed[key]) is int and size > 0):
-                raise ValueError(f'"{key}" must be a whole number above 0, not {size}')
-        if type(typed.get("seed")) not in (int, NoneType):
-            raise ValueError(f'"seed" must be a whole number, not {typed["seed"]}')
-        if type(typed.get("temperature")) not in (int, float, NoneType):
-            raise ValueError(f'"temperature" must be a number, not {typed["temperature"]}')
-        return typed
+            if key in options and not (type(size := options[key]) is int and size > 0):
+                raise ValueError(f'"{key}" must be a whole number above 0, not {size!r}')
+        if type(options.get("seed")) not in (int, NoneType):
+            raise ValueError(f'"seed" must be a whole number, not {options["seed"]!r}')
+        if type(options.get("temperature")) not in (int, float, NoneType):
+            raise ValueError(f'"temperature" must be a number, not {options["temperature"]!r}')
+        return options
 
     def frozen(self, folder: Path, seed: int, prompt_tokens: int) -> Self:
         """With decoding made explicit. `prompt_tokens` bounds the longest prompt of any arm."""
@@ -152,18 +157,3 @@ def plain_address(url: str) -> str:
 
 def _resolved(given: dict[str, str | FromEnvironment]) -> dict[str, str]:
     return {name: v if isinstance(v, str) else key_from(v.env) for name, v in given.items()}
-
-
-def _decoded(value: Any) -> JsonValue:
-    if isinstance(value, dict):
-        return {key: _decoded(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_decoded(item) for item in value]
-    if not isinstance(value, str):
-        return value  # type: ignore[no-any-return]
-    try:
-        scalar = json.loads(re.sub(r"^(-?)\.", r"\g<1>0.", value.lower()))  # YAML allows .7
-    except (ValueError, RecursionError):
-        return value
-    finite = isinstance(scalar, float) and math.isfinite(scalar)
-    return scalar if finite or isinstance(scalar, int) else value
