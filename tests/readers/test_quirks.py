@@ -207,6 +207,9 @@ def test_a_model_on_ollama_that_reasons_gets_room_in_its_window_too(lab):
     }
 
 
+AT_THE_LIMIT = {"error": {"code": 400, "message": "Token limit reached"}}
+
+
 def with_context(body):
     return is_cell(body) and "8417" in str(body)
 
@@ -223,6 +226,8 @@ def in_choice(answer):
         (says(content=None), "error"),
         (says(content="", reasoning="yes"), "error"),
         (says("error", content="no"), "error"),
+        (lambda answer: says("length", content="no")(answer) | AT_THE_LIMIT, "cut_off"),
+        (lambda answer: says(content="no")(answer) | AT_THE_LIMIT, "error"),
         *[(says(word, content="no"), "cut_off") for word in ("max_tokens", "MAX_TOKENS")],
     ],
 )

@@ -48,3 +48,11 @@ def test_with_the_users_own_provider_key_a_routers_cost_is_its_fee_and_the_provi
     usage = {"cost": 1, "is_byok": own_key, "cost_details": {"upstream_inference_cost": upstream}}
     choice = {"message": {"content": "yes"}, "finish_reason": "stop"}
     assert read_answer("chat", {"choices": [choice], "usage": usage}).cost == cost
+
+
+def test_messages_totals_gain_the_steps_that_they_leave_out():
+    own = {"input_tokens": 10, "cache_read_input_tokens": 0, "output_tokens": 2}
+    compaction = {"input_tokens": 100, "cache_read_input_tokens": 5000, "output_tokens": 30}
+    advice = {"type": "advisor_message", "input_tokens": 700, "output_tokens": 4}
+    steps = [compaction | {"type": "compaction"}, advice, own | {"type": "message"}]
+    assert list(messages_usage(own | {"iterations": steps}).values())[:3] == [5810, 5000, 36]

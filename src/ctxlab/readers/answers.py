@@ -46,8 +46,9 @@ def read_answer(api: Api, answer: Json) -> Reply:
     read, read_usage = _READERS[api]
     usage = read_usage(answer.get("usage"))
     error = answer.get("error") or _first(answer.get("choices")).get("error")
-    parts = None if error else read(answer)
-    if parts is None or (finish := _finish(parts)) is None:
+    # OpenRouter may report a reply that hit the output limit as an error too.
+    parts = None if error and "Token limit reached" not in str(error) else read(answer)
+    if parts is None or (finish := _finish(parts)) is None or (error and finish != "length"):
         raise _no_reply(error or answer, usage)
     inline, text = split_reasoning(parts.text or parts.refusal)
     if parts.tool_calls and not text.strip():

@@ -16,9 +16,19 @@ def responses_usage(usage: object) -> Tokens:
 
 
 def messages_usage(usage: object) -> Tokens:
-    """Read the usage of Messages, whose `input_tokens` leaves out the cache's reads and writes."""
-    fresh, cached = _at(usage, "input_tokens"), _at(usage, "cache_read_input_tokens")
-    written, output = _at(usage, "cache_creation_input_tokens"), _at(usage, "output_tokens")
+    """Read the usage of Messages, whose `input_tokens` leaves out the cache's reads and writes.
+
+    Its totals also leave out the server's own compaction and advisor steps, which are billed.
+    """
+    steps = usage.get("iterations") if isinstance(usage, dict) else None
+    extra = [step for step in steps if _is_extra(step)] if isinstance(steps, list) else []
+
+    def total(name: str) -> int | None:
+        own = _at(usage, name)
+        return None if own is None else own + sum(_at(step, name) or 0 for step in extra)
+
+    fresh, cached = total("input_tokens"), total("cache_read_input_tokens")
+    written, output = total("cache_creation_input_tokens"), total("output_tokens")
     prompt = None if fresh is None else fresh + (cached or 0) + (written or 0)
     return Tokens(
         input_tokens=prompt or None,
@@ -32,6 +42,10 @@ def messages_usage(usage: object) -> Tokens:
 def count(value: object) -> int | None:
     """Return a token count from a provider's answer: unknown is None, never 0."""
     return value if type(value) is int and 0 <= value < 2**40 else None
+
+
+def _is_extra(step: object) -> bool:
+    return isinstance(step, dict) and step.get("type") in ("compaction", "advisor_message")
 
 
 def _totals(usage: object, input_name: str, output_name: str) -> Tokens:
