@@ -261,6 +261,15 @@ NUMBERS = {
     ],
     "0.002": ["2e-3", "2 \\cdot 10^{-3}", "2 × 10⁻³ mol", "0.2%", "0,002"],
     "35": ["35%", "35 %", "35 percent", "\\boxed{35\\%}", "thirty-five", "３５％"],
+    "21": ["There are twenty-one.", "twenty one", "No one has more than Al, who has twenty-one."],
+    "120": [
+        "There are one hundred twenty students.",
+        "The answer is one hundred and twenty, in 4 rows.",
+        "Result: 120\nConfidence: 95%",
+        "He needs 120.\nLet me know if you have 1 more question!",
+    ],
+    "1200019": ["One million, two hundred thousand and nineteen."],
+    "1000000": ["It costs one million."],
     "1024": ["2^{10} = 1024", "2^10", "1,024 bytes"],
     "": [
         "I don't know.",
@@ -299,6 +308,7 @@ TEXTS = {
     ),
     ("contains", "I"): (["I", "The answer is I."], ["I'm sure it is C.", "I think so", "i.e. C"]),
     ("contains", "D"): (["D)", "I’d say D"], ["I’d say B", "He'd know", "3D", "A Ph.D. knows"]),
+    ("contains", "Lima."): (["Lima", "It is Lima, Peru.", "Lima."], ["Limassol."]),
     ("contains", "S"): (["Size S."], ["It's M."]),
     ("contains", "C"): (["Use C.", "C, not C++", "C/C++"], ["C#", "C++17", "Objective-C", "20°C"]),
     ("contains", "C#"): (["Use **C#**."], ["Use C.", "Use C++"]),

@@ -152,9 +152,9 @@ def test_the_shared_replies_get_their_grades():
 
 @pytest.mark.parametrize("name", ["choice", "contains"])
 def test_an_option_that_is_listed_twice_is_right_under_either_letter(name):
-    replies = ["A", "C", "40", "C) 40", "B", "A or B"]
+    replies = ["A", "C", "40", "C) 40", "B", "A or B", "A or C"]
     scores = [grade(name, reply, "C", choices=("40", "50", "40")).score for reply in replies]
-    assert scores == [1, 1, 1, 1, 0, 0]
+    assert scores == [1, 1, 1, 1, 0, 0, 0]
 
 
 @pytest.mark.parametrize(

@@ -81,7 +81,8 @@ def decode(data: bytes, path: Path, encoding: str | None = None, *, keyed: bool 
     if "\0" in text or (guessed and _CONTROL.search(text)):
         raise InputError(f"{path} is not a text file, or is damaged. Save it as UTF-8 text.")
     if guessed:
-        key = f", or name its encoding: `{{file: {path.name}, encoding: cp1250}}`" if keyed else ""
+        example = f"`{{file: {path.name}, encoding: cp1250}}`"
+        key = f", or name its encoding, as in {example}" if keyed else ""
         say(
             f"{path} is not Unicode, so it was read in the encoding {taken}, which gives "
             f"{_sample(text)}. If that is garbled, save it as UTF-8{key}."

@@ -100,6 +100,7 @@ class _Mention:
     lettered: bool
     in_a_name: bool = False
     """It follows a noun, as in "vitamin C"."""
+    several_letters: bool = False
 
 
 def options_of(task: Task) -> Options:
@@ -137,7 +138,8 @@ def chosen(reply: str, options: Options) -> set[str]:
     text = after_retraction(_clean(reply))
     mentions = _mentions(text, options or dict.fromkeys(ascii_uppercase, ""))
     for mention in mentions:
-        mention.letters = {first_alike(letter, options) for letter in mention.letters}
+        if not mention.several_letters:
+            mention.letters = {first_alike(letter, options) for letter in mention.letters}
     kept = [
         mention
         for mention in mentions
@@ -239,6 +241,7 @@ def _mentions(text: str, options: Options) -> list[_Mention]:
             continue
         if before and _continues(text, before, mention):
             before.end = mention.end
+            before.several_letters |= before.lettered and mention.lettered
             before.letters |= mention.letters
             before.lettered |= mention.lettered
         else:

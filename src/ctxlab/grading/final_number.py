@@ -16,12 +16,12 @@ from ctxlab.grading.statements import (
 )
 
 _LIST_MARK = re.compile(r"^ ?(?:\d\d?[.)] (?=\S)|(?:#+ )?Step \d+)|(?<=[\w.] )\[\d\d?\]", re.M)
-_STATED_IN_WORDS = re.compile(r"nswer(?: is|:) [A-Za-z -]{3,60}")
-_PRONOUN = re.compile(r"\bone\b|\bOne (?=[a-z])(?!hundred|thousand|million)")
+_STATED_IN_WORDS = re.compile(r"nswer(?: is|:) [A-Za-z -]{3,200}")
 _SENTENCE_END = re.compile(r"\n|(?<!\bRs)(?<!approx)[.!?](?= |$)|。")
 _CHECK = re.compile(
     r"(?:^|(?<=[.!] )|\()[#> -]{0,6}(?:(?:to|let's|let me|let us|we can|i|quick|as a|sanity) )?"
-    r"(?:double[- ])?(?:check(?:ed|ing)?|verif(?:y|ied|ying|ication)|confirm|note|proof|probe)\b",
+    r"(?:double[- ])?(?:check(?:ed|ing)?|verif(?:y|ied|ying|ication)|confirm|note|proof|probe"
+    r"|confidence(?=:)|know if)\b",
     re.I | re.M,
 )
 _ASIDE = re.compile(
@@ -60,7 +60,7 @@ def final_number(reply: str, prompt: str) -> Numeral:
     text = after_retraction(plain(reply))
     text = _STATED_IN_WORDS.sub(lambda found: words_as_digits(found[0]), text)
     if not re.search(r"\d", text):
-        text = words_as_digits(_PRONOUN.sub("", text))
+        text = words_as_digits(text, pronouns=True)
     text = _LIST_MARK.sub(lambda mark: _unlisted(mark, text), text)
     numerals = find_numerals(text)
     if not numerals:

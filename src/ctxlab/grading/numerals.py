@@ -17,11 +17,18 @@ _SMALL = re.findall(
 )
 _TENS = ["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"]
 _WORDS = {word: n for n, word in enumerate(_SMALL)} | {w: 20 + 10 * n for n, w in enumerate(_TENS)}
+_UNDER_100 = (
+    rf"(?:(?:{'|'.join(_TENS)})(?:[ -](?:{'|'.join(_SMALL[1:10])})\b)?+|{'|'.join(_SMALL)})\b"
+)
+_UNDER_1000 = rf"{_UNDER_100}(?: hundred(?:(?: and)? {_UNDER_100})?)?+"
+_LARGE = " (?:thousand|million|billion)"
+# A scale that only ends the number, as in "two million", stays a word.
 _IN_WORDS = re.compile(
-    rf"\b(?:({'|'.join(_TENS)})[ -]({'|'.join(_SMALL[1:10])})|({'|'.join(_WORDS)}))\b"
+    rf"\b{_UNDER_1000}(?:(?:{_LARGE}(?:,| and)? {_UNDER_1000})+(?:{_LARGE})?)?+\b"
     r"(?!-| (?:of|point|dozen|half|thirds?|quarters?|fifths?|tenths?)\b)",
     re.I,
 )
+_PRONOUN = re.compile(rf"(?:one|One(?= [a-z]))(?! hundred|{_LARGE})")
 
 _DIGITS = r"(?:\d{1,3}(?:[ ']\d{3}(?![\d/]))++|\d++)(?:[.,]\d++)*+"
 _NUMERAL = re.compile(
@@ -68,11 +75,20 @@ def find_numerals(text: str) -> list[Numeral]:
     ]
 
 
-def words_as_digits(text: str) -> str:
-    """Return the text with the English words for 0 to 99 as digits."""
-    return _IN_WORDS.sub(
-        lambda found: str(sum(_WORDS.get(word.lower(), 0) for word in found.groups(""))), text
-    )
+def words_as_digits(text: str, pronouns: bool = False) -> str:
+    """Return the text with English number words as digits. `pronouns` leaves a lone "one"."""
+
+    def digits(found: re.Match[str]) -> str:
+        if pronouns and _PRONOUN.match(text, found.start()):
+            return found[0]
+        total = group = 0
+        for word in re.findall(r"\w+", found[0].casefold()):
+            group = (group + _WORDS.get(word, 0)) * 10 ** _SCALES.get(word, 0)
+            if _SCALES.get(word, 0) > 2:
+                total, group = total + group, 0
+        return str(total + group)
+
+    return _IN_WORDS.sub(digits, text)
 
 
 def _value(found: re.Match[str]) -> Fraction | None:

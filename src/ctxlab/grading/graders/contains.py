@@ -12,10 +12,12 @@ from ctxlab.grading.matching import check_by, grade_by, looks_like_markup, unmar
 from ctxlab.grading.words import find_words
 from ctxlab.text import fold
 
+_FULL_STOP = re.compile(r"(?<=\w\w)[.。]\s*\Z")
 _YES_OR_NO = re.compile(r"(?:answer: )?(yes|no)(?:[.,!:;]| -| ?—|$)")
 
 
 def _contains(reply: str, answer: str) -> bool:
+    answer = _FULL_STOP.sub("", answer)
     wanted = fold(normalize(answer))
     if wanted in ("true", "false"):  # as a file writes the answer to a yes-or-no question
         said = fold(unmarked(reply.strip().partition("\n")[0]))
