@@ -46,6 +46,10 @@ next reads the store gathers them into `results.duckdb`. So a query works during
 notebook that holds the database open stops nothing. A notebook sees what had been gathered when \
 it connected; `ctxlab.sql(query)` is always current. To back up or move a store, copy the folder.
 
+A long text that requests share, such as a context, is stored once for each run, and \
+`calls.request` puts each request together again. Selecting that column for many calls takes as \
+much memory as the requests themselves, so filter first.
+
 The store's format is {FORMAT_VERSION}. Later versions of ctxlab open it, and keep these views and \
 columns. The tables in the schema `raw` are private. An unknown count is null, never 0.
 

@@ -34,6 +34,10 @@ def chat_waves(lab):
     lab.run(expect=1)
     lab.ollama.fail = lambda body: None
 
+    experiment("long", count=200, tasks="two.csv")  # its requests share a text
+    lab.write("two.csv", "".join(Path("tasks.csv").read_text().splitlines(keepends=True)[:3]))
+    lab.run()
+
     experiment("refused")
     lab.ollama.tamper = lambda messages: messages[1:]
     lab.run(expect=3)

@@ -15,6 +15,7 @@ from typing import Any, Protocol
 from ctxlab.coalesce import Coalesced
 from ctxlab.errors import CtxlabError
 from ctxlab.quick_json import encode
+from ctxlab.store.shared_text import SharedTexts
 
 Row = Mapping[str, Any]
 CHUNK_BYTES = 1 << 20
@@ -34,6 +35,7 @@ class Journal:
     def __init__(self, folder: Path) -> None:
         self.path = folder / f"{time.strftime('%Y%m%dT%H%M%S')}-{secrets.token_hex(4)}.jsonl"
         self._failure: JournalError | None = None
+        self._texts = SharedTexts()
         self._sync = Coalesced(lambda: asyncio.to_thread(self.flush))
         try:
             self._file = os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
@@ -42,12 +44,12 @@ class Journal:
 
     def append(self, table: str, row: Row) -> None:
         """From here the row survives this process; after `sync`, the machine too."""
-        self._write(line(table, row))
+        self._write(self._lines(table, row))
 
     def extend(self, table: str, rows: Iterable[Row]) -> None:
         chunk = bytearray()
         for row in rows:
-            chunk += line(table, row)
+            chunk += self._lines(table, row)
             if len(chunk) > CHUNK_BYTES:
                 self._write(bytes(chunk))
                 chunk.clear()
@@ -72,6 +74,12 @@ class Journal:
                 self.flush()
         finally:
             os.close(self._file)
+
+    def _lines(self, table: str, row: Row) -> bytes:
+        if table != "calls":
+            return line(table, row)
+        text, columns = self._texts.split(row.get("request") or "")
+        return (line("texts", text) if text else b"") + line(table, {**row, **columns})
 
     def _write(self, content: bytes) -> None:
         if self._failure:  # anything more would be glued to half a line

@@ -15,9 +15,11 @@ SELECT call_id, cell_id,
         <= {END_CALLS} AS kept,
     300 + answered + if(kept, sent, 0) AS bytes
 FROM (
-    SELECT rowid AS call_id, cell_id,
-        coalesce(strlen(request), 0) AS sent, coalesce(strlen(reply), 0) AS answered
-    FROM raw.calls WHERE wave_id = $1 AND kind <> 'canary'
+    SELECT k.rowid AS call_id, cell_id, coalesce(strlen(reply), 0) AS answered,
+        coalesce(strlen(request), 0) + coalesce(text_length * width, 0)::BIGINT AS sent
+    FROM raw.calls k
+    LEFT JOIN (SELECT text_id, strlen(text) / length(text) AS width FROM raw.texts) USING (text_id)
+    WHERE wave_id = $1 AND kind <> 'canary'
 )
 WINDOW own AS (PARTITION BY cell_id ORDER BY call_id)
 """
@@ -56,11 +58,13 @@ WHERE c.wave_id = $1
 _CALL_TEXT = f"""
 SELECT chunk, to_json({{
     cell: k.cell_id, call: call_id, kind: kind, attempt: attempt, turn: turn, reply: reply,
-    request: if(kept, request, NULL), proof: proof, failures: failures, error: error
+    proof: proof, failures: failures, error: error, request:
+        if(kept, raw.whole_request(request, text, text_id, text_start, text_length, text_at), NULL)
 }})
 FROM raw.calls k JOIN (
     SELECT call_id, kept, chunk FROM ({_CALLS}) JOIN chunks USING (cell_id)
 ) ON call_id = k.rowid
+LEFT JOIN raw.texts USING (text_id)
 WHERE wave_id = $1
 """
 

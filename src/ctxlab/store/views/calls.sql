@@ -6,7 +6,7 @@ SELECT
     kind, -- cell, canary, summary or side.
     attempt, -- Counts from 1 within a cell. Each `rerun` makes a new one.
     turn, -- Counts from 1 within an attempt. Retries share a turn.
-    request, -- The exact body that was sent.
+    raw.whole_request(request, text, text_id, text_start, text_length, text_at) AS request, -- The exact body that was sent.
     reply, -- The reply's text, without its reasoning. For a tool call with no text, the call as JSON.
     finish, -- stop, length, refusal or tool_call.
     proof, -- The strength of a receipt that passed: rendered or wire, or none for a refusal that came with no token count. Otherwise null.
@@ -28,4 +28,4 @@ SELECT
     make_timestamp((written * 1e6)::BIGINT) AS recorded_at, -- In UTC.
     reasoning, -- What the model wrote before its answer. It is never graded.
     provider -- The host that a router chose.
-FROM raw.calls
+FROM raw.calls LEFT JOIN raw.texts USING (text_id)
