@@ -17,9 +17,9 @@ from itertools import groupby, product
 import numpy as np
 
 from ctxlab.analysis.blocks import block_size
+from ctxlab.analysis.early_stopping import Checkpoint, checkpoints
 from ctxlab.analysis.grid import Tally, pair_up
 from ctxlab.analysis.intervals import ALPHA, Floats, padded_t
-from ctxlab.analysis.looks import Look, looks
 from ctxlab.analysis.verdict import Judgement, judge
 
 MARGIN = 0.10
@@ -168,14 +168,16 @@ def simulate(scenario: Scenario, draws: int) -> Iterator[Floats]:
         yield from np.stack(scenario.world(rng, shape, scenario.effect), axis=1)
 
 
-def plan_looks(scenario: Scenario) -> list[Look]:
+def plan_looks(scenario: Scenario) -> list[Checkpoint]:
     units = scenario.tasks // scenario.family_size
     if not scenario.stop_early:
-        return [Look(1, units, ALPHA)]
-    return looks(np.bincount(np.arange(units) // block_size(units)).tolist())
+        return [Checkpoint(1, units, ALPHA)]
+    return checkpoints(np.bincount(np.arange(units) // block_size(units)).tolist())
 
 
-def conclude(wave: Floats, family_size: int, planned: list[Look]) -> tuple[list[Judgement], Look]:
+def conclude(
+    wave: Floats, family_size: int, planned: list[Checkpoint]
+) -> tuple[list[Judgement], Checkpoint]:
     """What `settled` and `analyse` conclude, without the cost of a data frame."""
     _, tasks, repeats = wave.shape
     unit, cells = np.arange(tasks) // family_size, np.full(tasks, float(repeats))

@@ -7,6 +7,9 @@ import platformdirs
 import pytest
 from fakes import FakeOllama
 from lab import Lab
+from scripted import commit
+
+from ctxlab.core.task import Task
 
 _HOME = os.environ.setdefault("CTXLAB_HOME", platformdirs.user_cache_dir("ctxlab-tests"))
 for _name in [name for name in os.environ if name.startswith("PREFECT_")]:
@@ -40,3 +43,21 @@ def chromium():
         browser = playwright.chromium.launch(executable_path=program, args=quiet)
         yield browser
         browser.close()
+
+
+@pytest.fixture
+def bug(tmp_path):
+    """A task whose gold commit mends `double`, and adds the test for it."""
+    repo = tmp_path / "origin"
+    start = {
+        "app.py": "def double(x):\n    return x\n",
+        "AGENTS.md": "The repository's own old rules.\n",
+    }
+    base = commit(
+        repo, start | {"tests/test_old.py": "", ".gitattributes": "tests export-ignore\n"}
+    )
+    test = "from app import double\nassert double(2) == 4\n"
+    fix = {"app.py": "def double(x):\n    return x + x  # twice\n", "tests/test_double.py": test}
+    columns = {"repo": str(repo), "base": base, "gold": commit(repo, fix, "Make double double it")}
+    command = "PYTHONPATH=. python3 tests/test_double.py"
+    return Task(id="bug", prompt='Mend "double" in app.py.', expected=command, columns=columns)

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from ctxlab.agents.canned import canned
+from ctxlab.agents.fixed_reply import fixed_reply
 from ctxlab.agents.request import PATHS, Request
 from ctxlab.readers.reader import ToolCall
 from ctxlab.sandbox.git import NEUTRAL
@@ -59,7 +59,7 @@ class ScriptedModel:
         calls = [ToolCall(shell, json.dumps({SHELLS[shell]: command})) for command in commands]
         words = sum(len(self.edit(text.content).split()) for text in request.texts)
         tokens = min(words, self.window or words), 7
-        return canned(request, "" if calls else "Done.", calls, tokens)
+        return fixed_reply(request, "" if calls else "Done.", calls, tokens)
 
     def close(self):
         self._server.shutdown()

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from scripted import ScriptedModel, commit
+from scripted import ScriptedModel
 
 from ctxlab.bundles.bundle import Bundle
 from ctxlab.core.design import Treatment
@@ -49,24 +49,6 @@ def toy(model):
         return {"use": f"command:{words}", "url": model.url, **more}
 
     return keys
-
-
-@pytest.fixture
-def bug(tmp_path):
-    """A task whose gold commit mends `double`, and adds the test for it."""
-    repo = tmp_path / "origin"
-    start = {
-        "app.py": "def double(x):\n    return x\n",
-        "AGENTS.md": "The repository's own old rules.\n",
-    }
-    base = commit(
-        repo, start | {"tests/test_old.py": "", ".gitattributes": "tests export-ignore\n"}
-    )
-    test = "from app import double\nassert double(2) == 4\n"
-    fix = {"app.py": "def double(x):\n    return x + x  # twice\n", "tests/test_double.py": test}
-    columns = {"repo": str(repo), "base": base, "gold": commit(repo, fix, "Make double double it")}
-    command = "PYTHONPATH=. python3 tests/test_double.py"
-    return Task(id="bug", prompt='Mend "double" in app.py.', expected=command, columns=columns)
 
 
 class Bench:

@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
+from ctxlab.agents.context_files import ContextFile
 from ctxlab.agents.lines import arrival, compared
-from ctxlab.agents.reach import fates
-from ctxlab.agents.surroundings import Found
+from ctxlab.agents.reach import file_arrivals
 
 RULES = [
     "# Rules",
@@ -59,14 +59,17 @@ def test_a_cut_is_found_in_one_long_line_and_among_identical_lines():
 
 
 def test_lines_shared_with_a_file_that_came_do_not_vouch_for_one_that_did_not():
-    ours, theirs = (Found(Path(name), "repository", Path(name)) for name in ("a", "b"))
+    ours, theirs = (ContextFile(Path(name), "repository", Path(name)) for name in ("a", "b"))
     texts = {ours: f"{FILE}And one rule that only this file has.", theirs: FILE}
-    assert [file.arrival.status for file in fates(texts, FILE, FILE)] == ["missing", "arrived"]
+    assert [file.arrival.status for file in file_arrivals(texts, FILE, FILE)] == [
+        "missing",
+        "arrived",
+    ]
 
 
 def test_a_shorter_copy_inside_a_cut_file_does_not_hide_the_cut():
-    ours, theirs = (Found(Path(name), "repository", Path(name)) for name in ("a", "b"))
+    ours, theirs = (ContextFile(Path(name), "repository", Path(name)) for name in ("a", "b"))
     more = "A rule after the shared part, which came.\n"
     texts = {ours: f"{FILE}{more}The last rule, which was lost.", theirs: FILE}
-    first = next(fates(texts, FILE + more, "")).arrival
+    first = next(file_arrivals(texts, FILE + more, "")).arrival
     assert (first.status, first.first_lost.number) == ("cut", 7)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from scripted import commit, git
 
-from ctxlab.agents.prompts import prompt_from
+from ctxlab.agents.mined_prompt import prompt_from
 from ctxlab.core.outcome import Outcome
 from ctxlab.errors import InputError
 from ctxlab.grading.graders.command import GRADER
@@ -105,8 +105,8 @@ def test_only_changes_that_fail_before_and_pass_after_become_tasks(lab, bug):
 def test_a_test_that_does_not_repeat_is_dropped(lab, bug, monkeypatch):
     from ctxlab.agents import mine
 
-    trial, runs = mine.trial, iter(["true", "false", "true", "true"])
-    monkeypatch.setattr(mine, "trial", lambda project, *_: trial(project, next(runs)))
+    run_on_patch, runs = mine.run_on_patch, iter(["true", "false", "true", "true"])
+    monkeypatch.setattr(mine, "run_on_patch", lambda project, *_: run_on_patch(project, next(runs)))
     assert "from run to run" in lab.ctxlab("mine", bug.columns["repo"], expect=2).err
 
 

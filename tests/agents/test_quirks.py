@@ -5,9 +5,9 @@ import json
 
 import pytest
 
-from ctxlab.agents.counts import _unsigned
 from ctxlab.agents.request import Request
 from ctxlab.agents.response import read_reply
+from ctxlab.agents.token_counts import _unsigned
 from ctxlab.agents.upstream import LARGEST_STREAM
 from ctxlab.readers.errors import RequestError
 from ctxlab.readers.reader import CallFailedError

@@ -5,7 +5,7 @@ import socket
 import aiohttp
 import pytest
 
-from ctxlab.agents.canned import canned
+from ctxlab.agents.fixed_reply import fixed_reply
 from ctxlab.agents.measures import measures
 from ctxlab.agents.request import PATHS, Request
 from ctxlab.agents.response import read_reply
@@ -74,7 +74,7 @@ def test_a_key_that_the_provider_quotes_reaches_neither_agent_nor_record(model):
 @pytest.mark.parametrize("protocol", PATHS)
 def test_a_stream_that_breaks_off_is_an_error_and_not_an_answer(protocol):
     request = Request.read(protocol, b'{"stream": true}')
-    body = canned(request, "text", [ToolCall("bash", '{"command": "ls"}')])[1]
+    body = fixed_reply(request, "text", [ToolCall("bash", '{"command": "ls"}')])[1]
     assert read_reply(protocol, body).tool_calls == (("bash", '{"command": "ls"}'),)
     with pytest.raises(RequestError, match="not whole"):
         read_reply(protocol, body[: len(body) // 3])

@@ -9,7 +9,7 @@ import pytest
 from frames import cells, design, findings
 
 from ctxlab.analysis import verdict
-from ctxlab.analysis.sequential import settled
+from ctxlab.analysis.early_stopping import settled
 
 bench = SimpleNamespace(**runpy.run_path(Path(__file__).parents[2] / "benchmarks/calibration.py"))
 CONCENTRATED = bench.Scenario("Concentrated effect", bench.concentrated, 6, 0.1)

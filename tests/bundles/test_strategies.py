@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from ctxlab.bundles import cheapest
+from ctxlab.bundles import set_cover
 from ctxlab.bundles.construction import Construction, construction
 from ctxlab.bundles.counted import CountedPool
 from ctxlab.bundles.pool import Pool
@@ -45,8 +45,8 @@ def test_each_strategy_follows_its_rule(strategy, ids):
     built = build(pool(*ITEMS), strategy, 45)
     assert "".join(built.ids) == ids
     assert built.bundle.render == "".join(f"{name}\n\n" for name in ids)
-    assert {fate.id for fate in built.trace if fate.included} == set(ids)
-    assert all(fate.why for fate in built.trace)
+    assert {item.id for item in built.trace if item.included} == set(ids)
+    assert all(item.why for item in built.trace)
 
 
 @pytest.mark.parametrize("strategy", sorted(STRATEGIES.keys() - {"oracle"}))
@@ -86,7 +86,7 @@ def test_a_refusal_names_its_reason_and_what_blocks(reason, blocking, items):
 def test_the_trace_says_why():
     items = [item("a", need="mandatory", depends_on="b"), item("b"), item("c", 99)]
     items += [item("d", relevance=0), item("e", depends_on="f"), item("f", stale=True)]
-    assert [fate.why for fate in build(pool(*items), "compiler", 50).trace] == [
+    assert [item.why for item in build(pool(*items), "compiler", 50).trace] == [
         "mandatory",
         'needed by "a"',
         "does not fit: needs 99 tokens, 30 left",
@@ -97,7 +97,7 @@ def test_the_trace_says_why():
 
 
 def test_a_search_that_gives_up_does_not_blame_the_budget(monkeypatch):
-    monkeypatch.setattr(cheapest, "WORK_LIMIT", 20_000)
+    monkeypatch.setattr(set_cover, "WORK_LIMIT", 20_000)
     rng = random.Random(0)
     items = [item(f"r{n}", 100) for n in range(40)] + [
         item(f"c{c}-{r}", 5, form_of=f"c{c}", need="required", depends_on=f"r{r}")

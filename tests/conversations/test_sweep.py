@@ -5,7 +5,7 @@ import pandas as pd
 
 from ctxlab.analysis.cells import complete
 from ctxlab.analysis.length_sweep import sweeps
-from ctxlab.bundles.padding import Place
+from ctxlab.bundles.filler import Place
 from ctxlab.core.design import Arm, Decision, Design
 
 

@@ -14,7 +14,7 @@ from scripted import real_agent
 
 import ctxlab
 from ctxlab.agents import session
-from ctxlab.agents.canned import canned
+from ctxlab.agents.fixed_reply import fixed_reply
 from ctxlab.agents.schemes import claude_code, codex
 from ctxlab.agents.upstream import Stream
 from ctxlab.readers.reader import ToolCall
@@ -65,17 +65,17 @@ class Model:
         said = request.said("user", "tool", "system")
         summary_due = self.steps[:1] == [SUMMARY]
         if "pelican" not in said or not (request.tools or summary_due):
-            return canned(request, "An aside.")
+            return fixed_reply(request, "An aside.")
         self.seen.append((RULE in said, sorted(p.name for p in (self.project / "src").iterdir())))
         self.results = request.said("tool")
         step = self.steps.pop(0) if self.steps else "Done."
         tokens = (WINDOW if self.steps[:1] == [SUMMARY] else 1000 + len(self.seen), 10)
         self.tokens += tokens[0]
         if isinstance(step, str):
-            return canned(
+            return fixed_reply(
                 request, f"<summary>{step}</summary>" if summary_due else step, (), tokens
             )
-        return canned(request, "", step, tokens)
+        return fixed_reply(request, "", step, tokens)
 
 
 @pytest.fixture
@@ -99,7 +99,7 @@ def drive(spec, model):
     async def run():
         agent = await session.find(spec.model_copy(update={"program": real_agent(spec.agent)}))
         ours = (*tools.installation(CTXLAB), Path(ctxlab.__file__).parent)
-        mounts, path = tools.shown((*agent.needs, *ours))
+        mounts, path = tools.mounts_for((*agent.needs, *ours))
         box = Sandbox("/repo", (Mount(model.project, "/repo", writable=True), *mounts), path=path)
         return await session.run_agent(agent, box, home, ("", PROMPT), model, go_on, 200)
 

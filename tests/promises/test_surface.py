@@ -12,9 +12,9 @@ from typer.main import get_command
 import ctxlab
 from ctxlab import plugins
 from ctxlab.ablation.findings import Rung
+from ctxlab.agents.context_files import ContextFile, Origin
 from ctxlab.agents.lines import Status
-from ctxlab.agents.reach import Reach, fates
-from ctxlab.agents.surroundings import Found, Origin
+from ctxlab.agents.reach import Reach, file_arrivals
 from ctxlab.analysis.results import Saving, Stop, WarningName
 from ctxlab.analysis.verdict import Verdict
 from ctxlab.bundles.pool import Pool
@@ -118,7 +118,7 @@ def surface(lab, waves):
         built = lab.ctxlab("compile", "pool.yaml", "--budget", budget, "--json")
         yield "json compile", fields(built.json)
     file = lab.folder / "AGENTS.md"
-    files = tuple(fates({Found(file, "repository", file): "A rule."}, "A rule.", ""))
+    files = tuple(file_arrivals({ContextFile(file, "repository", file): "A rule."}, "A rule.", ""))
     yield "json reach", fields(reach._data(Reach("codex", files, (), 0), lab.folder))
 
 

@@ -55,7 +55,7 @@ def test_a_healthy_server_gives_wire_receipts_and_its_reported_name(write, schem
 
 
 def test_openai_gets_explicit_decoding_and_a_seed_for_each_repeat(write, server):
-    run_cells(write("openai", {"options": {"top_p": "0.5"}}, repeats=2, seed=7))
+    run_cells(write("openai", {"options": {"top_p": 0.5}}, repeats=2, seed=7))
     decodings = {
         (b["temperature"], b["max_tokens"], b["seed"], b["top_p"])
         for b in filter(is_cell, server.requests)

@@ -64,7 +64,9 @@ def options_of(folder, **options):
 
 
 def test_a_number_needs_no_zero_before_its_point(tmp_path):
-    options = options_of(tmp_path, temperature=".7", top_p=".9")
+    file = write_experiment(tmp_path, {"use": "ollama:fake", "options": "OPTIONS"})
+    file.write_text(file.read_text().replace('"OPTIONS"', "{temperature: .7, top_p: .9}"))
+    options = freeze_file(file).readers["r"].options
     assert (options["temperature"], options["top_p"]) == (0.7, 0.9)
 
 

@@ -104,7 +104,7 @@ def test_a_tight_budget_parts_a_reference_from_its_resolver(arms):
     assert share(arms["compiler-tight"], "reference", complete) > 0.5
 
 
-def test_the_rivals_have_a_fair_chance(arms):
+def test_the_simple_strategies_have_a_fair_chance(arms):
     for rival in ("top_k", "weighted", "gated"):
         assert share(arms[f"{rival}-medium"], "calibration", complete) == 1
         assert share(arms[f"{rival}-roomy"], None, complete) > 0.8

@@ -5,7 +5,7 @@ from functools import cache
 
 from ctxlab.ablation.trace import Kept
 from ctxlab.bundles.bundle import Bundle, Part
-from ctxlab.bundles.surgery import Surgery
+from ctxlab.bundles.editing import BundleEditor
 from ctxlab.core.design import Arm, ArmRole
 from ctxlab.errors import InputError, suggest
 from ctxlab.experiment.order import shuffle_into_blocks
@@ -30,7 +30,7 @@ class Subject:
         counter = plan.readers[reader].counter(plan.source.parent)
         self.count, self.counted_by = cache(counter.count), counter.name
         digests = plan.conditions[condition].bundles
-        cut = {d: Surgery(plan.bundles[d], rules) for d in dict.fromkeys(digests.values())}
+        cut = {d: BundleEditor(plan.bundles[d], rules) for d in dict.fromkeys(digests.values())}
         self.surgeries = {task: cut[digest] for task, digest in digests.items()}
         self.tasks = {task.id: task for task in plan.tasks if task.id in digests}
         self.shared = next(iter(cut.values())) if len(cut) == 1 else None

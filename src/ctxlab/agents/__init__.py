@@ -1,1 +1,1 @@
-"""Coding agents as readers: the wire tap, `reach`, and tasks mined from git history."""
+"""Coding agents as readers: the recording proxy, `reach`, and tasks mined from git history."""

@@ -54,28 +54,30 @@ def arrival(text: str, wire: Sequence[str]) -> Arrival:
     numbered = _numbered(text)
     wanted = [line for _, line in numbered]
     status: Status
-    fates: list[Status]
+    statuses: list[Status]
     if whole := copies(wanted, wire) or not wanted:
         status = "duplicated" if whole > 1 else "arrived"
-        fates = [status] * len(wanted)
+        statuses = [status] * len(wanted)
     else:
-        status, fates = _in_part(wanted, wire)
-    return Arrival(status, tuple(Line(*at, fate) for at, fate in zip(numbered, fates, strict=True)))
+        status, statuses = _in_part(wanted, wire)
+    return Arrival(
+        status, tuple(Line(*at, each) for at, each in zip(numbered, statuses, strict=True))
+    )
 
 
 def _in_part(wanted: list[str], wire: Sequence[str]) -> tuple[Status, list[Status]]:
-    fates: list[Status] = ["missing"] * len(wanted)
+    statuses: list[Status] = ["missing"] * len(wanted)
     blocks = _matches(wanted, wire)
     for block in blocks:
-        fates[block.a : block.a + block.size] = ["arrived"] * block.size
-    kept = fates.index("missing") if "missing" in fates else len(fates)
+        statuses[block.a : block.a + block.size] = ["arrived"] * block.size
+    kept = statuses.index("missing") if "missing" in statuses else len(statuses)
     after = max((b.b + b.size for b in blocks if b.a < kept), default=None)
     partial = 0
     if kept < len(wanted):
         # A cut by bytes ends inside a line, perhaps inside a character.
         ends = (line.rstrip("\ufffd") for line in (wire if after is None else wire[after:][:1]))
         partial = max((len(end) for end in ends if wanted[kept].startswith(end)), default=0)
-    found = [line for line, fate in zip(wanted, fates, strict=True) if fate == "arrived"]
+    found = [line for line, each in zip(wanted, statuses, strict=True) if each == "arrived"]
     # A heading or a code fence can be in any prompt by chance.
     if sum(map(len, found)) + partial < min(DISTINCTIVE, sum(map(len, wanted)) / 2):
         return "missing", ["missing"] * len(wanted)
@@ -83,13 +85,17 @@ def _in_part(wanted: list[str], wire: Sequence[str]) -> tuple[Status, list[Statu
     if (kept or partial) and kept < len(wanted) and stray < DISTINCTIVE:
         rest = [] if after is None or partial else wire[after:][:1]
         if not get_close_matches(wanted[kept][:500], [line[:500] for line in rest], cutoff=0.7):
-            return "cut", [*fates[:kept], *["cut" for _ in wanted[kept:]]]  # type: ignore[list-item]
-    _mark_altered(wanted, wire, fates, blocks)
+            return "cut", [*statuses[:kept], *["cut" for _ in wanted[kept:]]]  # type: ignore[list-item]
+    _mark_altered(wanted, wire, statuses, blocks)
     sent, written = Counter(wire), Counter(wanted)
     for at, line in enumerate(wanted):
-        if fates[at] == "arrived" and len(line) >= DISTINCTIVE and sent[line] >= 2 * written[line]:
-            fates[at] = "duplicated"
-    return "altered", fates
+        if (
+            statuses[at] == "arrived"
+            and len(line) >= DISTINCTIVE
+            and sent[line] >= 2 * written[line]
+        ):
+            statuses[at] = "duplicated"
+    return "altered", statuses
 
 
 def _matches(wanted: list[str], wire: Sequence[str]) -> list[Match]:
@@ -112,7 +118,7 @@ def _matches(wanted: list[str], wire: Sequence[str]) -> list[Match]:
 
 
 def _mark_altered(
-    wanted: list[str], wire: Sequence[str], fates: list[Status], blocks: list[Match]
+    wanted: list[str], wire: Sequence[str], statuses: list[Status], blocks: list[Match]
 ) -> None:
     """A lost line was altered if one much like it came where it was due."""
     due = {a + step: b + step for a, b, size in blocks for step in range(size)}
@@ -121,8 +127,8 @@ def _mark_altered(
         place = due.get(at, place + 1)
         near = [each[:500] for each in wire[max(0, place - 3) : max(0, place + 4)]]
         strange = [each for each in near if each not in wanted]
-        if fates[at] == "missing" and get_close_matches(line[:500], strange, cutoff=0.6):
-            fates[at] = "altered"
+        if statuses[at] == "missing" and get_close_matches(line[:500], strange, cutoff=0.6):
+            statuses[at] = "altered"
 
 
 def _numbered(text: str) -> list[tuple[int, str]]:

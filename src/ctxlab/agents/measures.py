@@ -1,4 +1,4 @@
-"""Process measures, read from the tool calls on the wire. Pure."""
+"""Counts of an agent's tool calls and shell commands. Pure."""
 
 import json
 import re

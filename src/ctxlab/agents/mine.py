@@ -3,13 +3,13 @@
 import re
 import shlex
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ctxlab.agents.prompts import prompt_from
+from ctxlab.agents.mined_prompt import prompt_from
 from ctxlab.errors import InputError
 from ctxlab.files.tables import read_table
-from ctxlab.sandbox.commands import trial
+from ctxlab.sandbox.commands import run_on_patch
 from ctxlab.sandbox.git import git
 from ctxlab.sandbox.paths import is_code, is_test, runnable
 from ctxlab.sandbox.project import Project
@@ -20,7 +20,7 @@ NO_SET_UP = "its workspace could not be set up"
 
 
 @dataclass(frozen=True)
-class Recipe:
+class MiningOptions:
     repo: Path
     test: str
     """`{tests}` stands for the gold test files."""
@@ -36,16 +36,17 @@ class Dropped:
     output: str = ""
 
 
-def mine(recipe: Recipe) -> Iterator[dict[str, str] | Dropped]:
+def mine(options: MiningOptions) -> Iterator[dict[str, str] | Dropped]:
     """For each change to both source and tests, newest first: a task's row, or why not."""
-    history = git(recipe.repo, "rev-list", "--first-parent", "--parents", "HEAD").decode()
+    start = Project(options.repo, setup=options.setup, mounts=options.mounts)
+    history = git(options.repo, "rev-list", "--first-parent", "--parents", "HEAD").decode()
     for gold, *parents in map(str.split, history.splitlines()):
         if not parents:
             continue
-        project = Project(recipe.repo, parents[0], gold, setup=recipe.setup, mounts=recipe.mounts)
+        project = replace(start, base=parents[0], gold=gold)
         source = any(is_code(path) and not is_test(path) for path in project.changed())
         if source and (tests := runnable(project.gold_tests())):
-            yield _task(recipe, project, tests)
+            yield _task(options, project, tests)
 
 
 def read_pull_requests(path: Path) -> dict[str, str]:
@@ -63,13 +64,13 @@ def read_pull_requests(path: Path) -> dict[str, str]:
     return texts
 
 
-def _task(recipe: Recipe, project: Project, tests: list[str]) -> dict[str, str] | Dropped:
+def _task(options: MiningOptions, project: Project, tests: list[str]) -> dict[str, str] | Dropped:
     patch = project.gold_patch()
-    words, source = _words(recipe, project)
+    words, source = _words(options, project)
     if not (prompt := prompt_from(words, patch.decode(errors="replace"))):
         return Dropped("too little of its description is left without the fix")
     safe = (f"./{path}" if path.startswith("-") else path for path in tests)
-    command = recipe.test.replace("{tests}", shlex.join(safe))
+    command = options.test.replace("{tests}", shlex.join(safe))
     try:
         if dropped := _invalid(project, command, patch):
             return dropped
@@ -80,11 +81,11 @@ def _task(recipe: Recipe, project: Project, tests: list[str]) -> dict[str, str] 
         "prompt": prompt,
         "expected": command,
         "grader": "command",
-        "repo": str(recipe.repo),
+        "repo": str(options.repo),
         "base": project.base,
         "gold": project.gold,
-        "setup": recipe.setup,
-        "mounts": "\n".join(map(str, recipe.mounts)),
+        "setup": options.setup,
+        "mounts": "\n".join(map(str, options.mounts)),
         "prompt_from": source,
     }
     return {column: cell for column, cell in row.items() if cell}
@@ -93,26 +94,26 @@ def _task(recipe: Recipe, project: Project, tests: list[str]) -> dict[str, str] 
 def _invalid(project: Project, command: str, patch: bytes) -> Dropped | None:
     flaky = "its tests give different results from run to run"
     for repeat in range(REPEATS):
-        if (after := trial(project, command, patch)).status != 0:
-            return Dropped(flaky if repeat else FAILS_AFTER, after.last_words)
-        if (before := trial(project, command)).status == 0:
+        if (after := run_on_patch(project, command, patch)).status != 0:
+            return Dropped(flaky if repeat else FAILS_AFTER, after.output_tail)
+        if (before := run_on_patch(project, command)).status == 0:
             return Dropped(flaky if repeat else "its tests pass before the change")
         if before.timed_out:
             return Dropped("its tests never end before the change")
     return None
 
 
-def _words(recipe: Recipe, project: Project) -> tuple[str, str]:
+def _words(options: MiningOptions, project: Project) -> tuple[str, str]:
     def log(*which: str) -> str:
         how = ("--no-show-signature", "--encoding=UTF-8", "--format=%B")
-        return git(recipe.repo, "log", *how, *which, "--").decode(errors="replace").strip()
+        return git(options.repo, "log", *how, *which, "--").decode(errors="replace").strip()
 
     message = log("-1", project.gold)
     subject = message.partition("\n")[0]
     number = re.search(r"^Merge pull request (#\d+)|\((#\d+)\)$", subject)
     for key in (project.gold, *(number.groups() if number else ())):
-        if key in recipe.pull_requests:
-            return recipe.pull_requests[key], "pull request"
+        if key in options.pull_requests:
+            return options.pull_requests[key], "pull request"
     if subject.startswith("Merge ") and "\n" not in message:
         message = log("--reverse", "--no-merges", f"{project.base}..{project.gold}")
     return message, "commit message"

@@ -7,12 +7,12 @@ from functools import reduce
 from pathlib import Path
 
 from ctxlab.agents import lines
-from ctxlab.agents.canned import canned
+from ctxlab.agents.context_files import ContextFile, ContextFiles, find_context_files, only_imports
+from ctxlab.agents.fixed_reply import fixed_reply
 from ctxlab.agents.lines import Arrival
 from ctxlab.agents.request import Request
-from ctxlab.agents.session import START_SECONDS, Installed, find, run_agent
+from ctxlab.agents.session import START_SECONDS, InstalledAgent, find, run_agent
 from ctxlab.agents.spec import AgentSpec
-from ctxlab.agents.surroundings import Found, Surroundings, only_imports, survey
 from ctxlab.agents.tap import Capture
 from ctxlab.agents.upstream import Offline
 from ctxlab.bundles.tokens import estimate
@@ -28,7 +28,7 @@ QUESTION = "Say OK, and do nothing else."
 
 @dataclass(frozen=True)
 class File:
-    found: Found
+    found: ContextFile
     arrival: Arrival
     tokens: int
     """An estimate, for what was sent of it."""
@@ -49,24 +49,24 @@ class Reach:
 
 
 async def reach(folder: Path, spec: AgentSpec) -> Reach:
-    around = survey(folder, spec.agent)
+    context = find_context_files(folder, spec.agent)
     agent = await find(spec)
-    requests = await _requests(agent, folder, around)
+    requests = await _requests(agent, folder, context)
     skills = [
-        each for each in around.files if each.path.name == "SKILL.md" and each.origin == "home"
+        each for each in context.files if each.path.name == "SKILL.md" and each.origin == "home"
     ]
-    texts = {each: _text(each) for each in around.files if each not in skills}
+    texts = {each: _text(each) for each in context.files if each not in skills}
     first = requests[0].said("system", "user")
     return Reach(
         agent.name,
-        tuple(fates(texts, first, requests[-1].said("system", "user", "tool"))),
+        tuple(file_arrivals(texts, first, requests[-1].said("system", "user", "tool"))),
         tuple(each.path for each in skills if _announced(each, first)),
         estimate(first) + estimate(json.dumps(list(requests[0].tools.values()))),
     )
 
 
-def fates(texts: dict[Found, str], first: str, last: str) -> Iterator[File]:
-    """Files are known by their text alone, so a link or a copy shares its original's fate. Pure."""
+def file_arrivals(texts: dict[ContextFile, str], first: str, last: str) -> Iterator[File]:
+    """Files are known by their text alone, so a link or a copy has its original's status."""
     wires = lines.compared(first), lines.compared(last)
     wanted = {found: lines.compared(text) for found, text in texts.items()}
     for found, text in texts.items():
@@ -85,50 +85,50 @@ def fates(texts: dict[Found, str], first: str, last: str) -> Iterator[File]:
             yield file
 
 
-async def _requests(agent: Installed, folder: Path, around: Surroundings) -> list[Request]:
+async def _requests(agent: InstalledAgent, folder: Path, context: ContextFiles) -> list[Request]:
     """Agents load a subfolder's file when they read there, so the tap's answer has them do so."""
     seen: list[Request] = []
-    visits = _visits(around.files)
+    visits = _visits(context.files)
 
     def answer(request: Request) -> tuple[str, bytes]:
         calls = [] if request.said("tool") else list(_reads(request, visits))
-        return canned(request, "" if calls else "OK", calls)
+        return fixed_reply(request, "" if calls else "OK", calls)
 
-    async def watch(capture: Capture) -> bool:
+    async def on_call(capture: Capture) -> bool:
         if QUESTION in capture.request.said("user"):
             seen.append(capture.request)
         return not (capture.request.tools and capture.reply and not capture.reply.tool_calls)
 
     with workspace.scratch() as home:
-        workspace.write(home, around.settings.items())
-        box = _sandbox(agent, folder, around)
+        workspace.write(home, context.settings.items())
+        box = _sandbox(agent, folder, context)
         ended = await run_agent(
-            agent, box, home, ("", QUESTION), Offline(answer), watch, START_SECONDS
+            agent, box, home, ("", QUESTION), Offline(answer), on_call, START_SECONDS
         )
     if not seen:
         raise RefusedError(
-            f"{agent.name} sent no request to the tap. It said: {ended.last_words}. Check that it "
+            f"{agent.name} sent no request to the tap. It said: {ended.output_tail}. Check that it "
             "starts in this folder, and that no setting there points it at another provider."
         )
     return [request for request in seen if request.tools] or seen
 
 
-def _sandbox(agent: Installed, folder: Path, around: Surroundings) -> Sandbox:
+def _sandbox(agent: InstalledAgent, folder: Path, context: ContextFiles) -> Sandbox:
     """Everything is at its real path, since that is what an agent's search goes by."""
-    if Path.home().is_relative_to(around.root):
-        raise InputError(f"{around.root} holds your home folder. Name a project's own repository.")
-    mounts, path = tools.shown(agent.needs)
-    shown = {around.root: around.root}
-    for each in around.files:
-        if not each.seen_at.is_relative_to(around.root):
+    if Path.home().is_relative_to(context.root):
+        raise InputError(f"{context.root} holds your home folder. Name a project's own repository.")
+    mounts, path = tools.mounts_for(agent.needs)
+    shown = {context.root: context.root}
+    for each in context.files:
+        if not each.seen_at.is_relative_to(context.root):
             shown[each.seen_at] = each.path
-        elif not (real := each.path.resolve()).is_relative_to(around.root):
+        elif not (real := each.path.resolve()).is_relative_to(context.root):
             shown[real] = real
     mounts += tuple(Mount(source, str(target)) for target, source in shown.items())
     return Sandbox(str(folder), mounts, {"HOME": str(Path.home())}, path)
 
 
-def _visits(files: Sequence[Found]) -> list[Path]:
+def _visits(files: Sequence[ContextFile]) -> list[Path]:
     """For each subfolder with a context file, some other file in or below it."""
     visits = []
     for folder in dict.fromkeys(f.path.parent for f in files if f.origin == "subfolder"):
@@ -154,7 +154,7 @@ def _reads(request: Request, paths: Sequence[Path]) -> Iterator[ToolCall]:
                 yield ToolCall(name, json.dumps({required[0]: str(path), "limit": 1}))
 
 
-def _text(found: Found) -> str:
+def _text(found: ContextFile) -> str:
     try:
         return read_text(found.path)
     except InputError:
@@ -163,7 +163,7 @@ def _text(found: Found) -> str:
         return ""
 
 
-def _announced(skill: Found, wire: str) -> bool:
+def _announced(skill: ContextFile, wire: str) -> bool:
     rows = (row.partition(":") for row in _text(skill).splitlines())
     about = next((text.strip(" \"'") for key, _, text in rows if key == "description"), "")
     return len(about) > 8 and about[:40] in wire

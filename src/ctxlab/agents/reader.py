@@ -1,17 +1,17 @@
-"""A coding agent as a reader: each attempt is a whole run, in the lock, behind the tap."""
+"""A coding agent as a reader: each attempt is a whole run, sandboxed, with its calls recorded."""
 
 import asyncio
 from functools import partial
 from typing import Any
 
-from ctxlab.agents.canned import canned
+from ctxlab.agents.fixed_reply import fixed_reply
 from ctxlab.agents.measures import measures
-from ctxlab.agents.session import START_SECONDS, Installed, find, run_agent
+from ctxlab.agents.monitor import RunMonitor, SharedState
+from ctxlab.agents.session import START_SECONDS, InstalledAgent, find, run_agent
 from ctxlab.agents.spec import AgentSpec
 from ctxlab.agents.strategy import deliver
 from ctxlab.agents.tap import Capture
 from ctxlab.agents.upstream import Offline, Upstream
-from ctxlab.agents.watch import Route, Watcher
 from ctxlab.core.outcome import Outcome
 from ctxlab.errors import InputError, RefusedError
 from ctxlab.readers.form import RequestForm
@@ -36,7 +36,7 @@ class AgentReader:
         self.pin: str | None = None
         self.form: RequestForm | None = None
         self._spec = spec
-        self._route: Route | None = None
+        self._shared: SharedState | None = None
 
     async def identify(self) -> str | None:
         """The first reply pins the model's name together with the agent's version."""
@@ -45,31 +45,31 @@ class AgentReader:
         url, variable = spec.VENDOR if spec.url is None else (spec.url, None)
         variable = spec.key_env or variable
         upstream = Upstream(url, key_from(variable) if variable else "", spec.timeout, spec)
-        self._route = Route(agent, upstream, self, tools=bool(spec.PACKAGE))
+        self._shared = SharedState(agent, upstream, self, tools=bool(spec.PACKAGE))
         await _check_adapter(agent)
         return None
 
     async def check_lock(self) -> str:
-        assert self._route, "the identity gate comes first"
-        return await lock.check_lock(self._route.agent.needs)
+        assert self._shared, "the identity gate comes first"
+        return await lock.check_lock(self._shared.agent.needs)
 
     async def canary(self, job: Job, log: Log) -> Call:
-        watcher, _, _ = await self._run(job, log, canary=True)
-        return watcher.delivered[0]
+        monitor, _, _ = await self._run(job, log, canary=True)
+        return monitor.delivered[0]
 
     async def attempt(self, job: Job, log: Log) -> Outcome:
-        assert self._route, "the gates come first"
-        watcher, ended, patch = await self._run(job, log, canary=False)
-        facts = measures(watcher.tool_calls, self._spec.count) | _patch_facts(patch)
+        assert self._shared, "the gates come first"
+        monitor, ended, patch = await self._run(job, log, canary=False)
+        facts = measures(monitor.tool_calls, self._spec.count) | _patch_facts(patch)
         facts |= {
-            "meter": f"tap, {self._route.agent.name}",
+            "meter": f"tap, {self._shared.agent.name}",
             "wall_seconds": round(ended.seconds, 3),
             "timed_out": ended.timed_out,
             "exit_status": ended.status,
         }
-        if watcher.delivery.pages:
-            facts["pages_read"] = sorted(watcher.pages_read)
-        reply = watcher.delivered[-1].reply
+        if monitor.delivery.pages:
+            facts["pages_read"] = sorted(monitor.pages_read)
+        reply = monitor.delivered[-1].reply
         cut_off = bool(reply and reply.finish == "length" and not ended.timed_out)
         return Outcome(reply.text if reply else "", cut_off=cut_off, facts=facts)
 
@@ -86,38 +86,40 @@ class AgentReader:
     async def close(self) -> None:
         """Nothing outlives an attempt."""
 
-    async def _run(self, job: Job, log: Log, *, canary: bool) -> tuple[Watcher, Exit, bytes]:
-        route, spec = self._route, self._spec
-        assert route, "the identity gate comes first"
+    async def _run(self, job: Job, log: Log, *, canary: bool) -> tuple[RunMonitor, Exit, bytes]:
+        shared, spec = self._shared, self._spec
+        assert shared, "the identity gate comes first"
         with workspace.scratch() as root:
             try:
                 space = await asyncio.to_thread(workspace.prepare, Project.of(job.task), root)
                 delivery = deliver(job, spec.CONTEXT_FILE, space.stripped)
                 space.place(delivery.files.items())
-                adapter = spec.witness(root / "home", delivery.system)
+                adapter = spec.adapter_for(root / "home", delivery.system)
                 stamp = partial(space.stamp, spec.CONTEXT_FILE)
-                watcher = Watcher(route, delivery, job.block.bundle, log, adapter, canary, stamp)
-                limit = START_SECONDS + spec.timeout if canary else spec.time_limit
-                box, messages = space.sandbox(route.agent.needs), (delivery.system, delivery.user)
-                ended = await run_agent(
-                    route.agent, box, root / "home", messages, route.upstream, watcher.see, limit
+                monitor = RunMonitor(
+                    shared, delivery, job.block.bundle, log, adapter, canary, stamp
                 )
-                await watcher.conclude(ended)
-                return watcher, ended, b"" if canary else await space.patch()
+                limit = START_SECONDS + spec.timeout if canary else spec.time_limit
+                box, messages = space.sandbox(shared.agent.needs), (delivery.system, delivery.user)
+                ended = await run_agent(
+                    shared.agent, box, root / "home", messages, shared.upstream, monitor.see, limit
+                )
+                await monitor.conclude(ended)
+                return monitor, ended, b"" if canary else await space.patch()
             except (InputError, OSError) as error:
                 raise CallFailedError(str(error)) from None
 
 
-async def _check_adapter(agent: Installed) -> None:
+async def _check_adapter(agent: InstalledAgent) -> None:
     """A missing plugin is no error to the agent, so it is started once, with no model behind it."""
 
     async def stop(capture: Capture) -> bool:
         return False
 
     with workspace.scratch() as root:
-        if adapter := agent.spec.witness(root / "home", _LOAD_CHECK):
+        if adapter := agent.spec.adapter_for(root / "home", _LOAD_CHECK):
             space = await asyncio.to_thread(workspace.prepare, Project(), root)
-            nobody = Offline(lambda request: canned(request, "OK"))
+            nobody = Offline(lambda request: fixed_reply(request, "OK"))
             box, messages = space.sandbox(agent.needs), (_LOAD_CHECK, "Say OK.")
             ended = await run_agent(
                 agent, box, root / "home", messages, nobody, stop, START_SECONDS
@@ -125,7 +127,7 @@ async def _check_adapter(agent: Installed) -> None:
             if absent := adapter.not_loaded():
                 raise RefusedError(
                     f"The plugin is missing: {agent.name} did not load ctxlab's "
-                    f"{' or its '.join(absent)}. It said: {ended.last_words}. Reinstall ctxlab, "
+                    f"{' or its '.join(absent)}. It said: {ended.output_tail}. Reinstall ctxlab, "
                     "or use a version of the agent that docs/agents.md lists."
                 )
 

@@ -14,12 +14,12 @@ from ctxlab.sandbox import bubblewrap, tools, workspace
 from ctxlab.sandbox.bubblewrap import HOME, Exit, Mount, Sandbox
 
 START_SECONDS = 120
-Watch = Callable[[Capture], Awaitable[bool]]
+OnCall = Callable[[Capture], Awaitable[bool]]
 """Sees each call as it ends, and says whether the agent may go on."""
 
 
 @dataclass(frozen=True)
-class Installed:
+class InstalledAgent:
     spec: AgentSpec
     executable: Path
     needs: tuple[Path, ...]
@@ -31,33 +31,33 @@ class Installed:
         return f"{self.spec.agent} {self.version}".strip()
 
 
-async def find(spec: AgentSpec) -> Installed:
+async def find(spec: AgentSpec) -> InstalledAgent:
     """Raises RefusedError. Even its version is asked for in the sandbox."""
     program = spec.locate()
     await bubblewrap.require()
     needs = (*tools.installation(program), *map(Path, spec.mounts))
     in_sight = any(program.is_relative_to(need) for need in needs)
-    found = Installed(spec, program if in_sight else program.resolve(), needs)
+    found = InstalledAgent(spec, program if in_sight else program.resolve(), needs)
     if not spec.PACKAGE:
         return found
-    mounts, path = tools.shown(needs)
+    mounts, path = tools.mounts_for(needs)
     ask = [str(found.executable), "--version"]
     ended = await bubblewrap.run(Sandbox(mounts=mounts, path=path), ask, START_SECONDS)
     if ended.status != 0 or not (version := re.search(r"\d+\.\d+\.\d+\S*", ended.output)):
         raise RefusedError(
-            f"{program} does not run in the sandbox. It said: {ended.last_words}. If it is a "
+            f"{program} does not run in the sandbox. It said: {ended.output_tail}. If it is a "
             "wrapper, put the real program first on PATH."
         )
     return replace(found, version=version[0])
 
 
 async def run_agent(
-    agent: Installed,
+    agent: InstalledAgent,
     box: Sandbox,
     home: Path,
     messages: tuple[str, str],
     source: Source,
-    watch: Watch,
+    on_call: OnCall,
     limit: float,
 ) -> Exit:
     """`messages` are the text to add to the system prompt, and the user's prompt."""
@@ -73,7 +73,7 @@ async def run_agent(
     async def follow() -> None:
         try:
             async for capture in tap.captures():
-                if not await watch(capture):
+                if not await on_call(capture):
                     stop.set()
         finally:
             stop.set()

@@ -1,4 +1,4 @@
-"""What the agents' schemes share: their keys, and the recipe by which each is started."""
+"""The settings that every agent reader has, and how its program is started."""
 
 import shutil
 from dataclasses import dataclass, field
@@ -110,6 +110,6 @@ class AgentSpec(ReaderSpec):
         """`system` is to be added to the system prompt. With none, the agent is left as it is."""
         raise NotImplementedError
 
-    def witness(self, home: Path, system: str) -> Adapter | None:
+    def adapter_for(self, home: Path, system: str) -> Adapter | None:
         """What reports from inside the agent, for one run."""
         return None

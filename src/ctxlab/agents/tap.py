@@ -1,4 +1,4 @@
-"""The wire tap: a proxy that passes model calls on unchanged, records them, and does no more."""
+"""The tap: a proxy that passes an agent's model calls on unchanged, and records them."""
 
 import asyncio
 import socket

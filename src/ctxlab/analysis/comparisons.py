@@ -35,13 +35,13 @@ class Evidence:
         return [pair for pair, role in self.pairs.items() if role == "arm"]
 
 
-def rulings(evidence: Evidence) -> dict[Pair, tuple[Judgement, list[WarningName]]]:
+def verdicts(evidence: Evidence) -> dict[Pair, tuple[Judgement, list[WarningName]]]:
     """Each pair's verdict on the score, with the warnings that withheld it."""
-    ruled = {}
+    judged = {}
     for pair, judgement in _judge_all(evidence, evidence.grid.paired).items():
         fatal = checks.fatal_warnings(evidence.grid, evidence.design, pair, judgement.verdict)
-        ruled[pair] = (withhold(judgement) if fatal else judgement, fatal)
-    return ruled
+        judged[pair] = (withhold(judgement) if fatal else judgement, fatal)
+    return judged
 
 
 def compare(evidence: Evidence, frozen: dict[Pair, ArmRole]) -> list[Comparison]:
@@ -51,7 +51,7 @@ def compare(evidence: Evidence, frozen: dict[Pair, ArmRole]) -> list[Comparison]
     harms = _harms(evidence)
     return [
         _comparison(evidence, pair, judgement, harms.get(pair), fatal + shared)
-        for pair, (judgement, fatal) in rulings(evidence).items()
+        for pair, (judgement, fatal) in verdicts(evidence).items()
     ]
 
 

@@ -6,11 +6,11 @@ import pandas as pd
 from ctxlab.analysis.arms import summarise
 from ctxlab.analysis.cells import complete
 from ctxlab.analysis.comparisons import Evidence, compare
+from ctxlab.analysis.early_stopping import evidence_before
 from ctxlab.analysis.grid import Grid, unit_means
 from ctxlab.analysis.pairs import pairs
 from ctxlab.analysis.permutation import omnibus
 from ctxlab.analysis.results import ArmResult, Comparison, Findings, Omnibus
-from ctxlab.analysis.sequential import evidence_before
 from ctxlab.core.design import Design
 
 __all__ = ["Findings", "analyse"]

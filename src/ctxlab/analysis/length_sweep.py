@@ -6,14 +6,14 @@ from typing import Literal
 import pandas as pd
 
 from ctxlab.analysis.arms import summarise
-from ctxlab.analysis.comparisons import Evidence, rulings
+from ctxlab.analysis.comparisons import Evidence, verdicts
+from ctxlab.analysis.early_stopping import evidence_before
 from ctxlab.analysis.grid import Pair
 from ctxlab.analysis.intervals import Interval
 from ctxlab.analysis.pairs import pairs
 from ctxlab.analysis.results import WarningName
-from ctxlab.analysis.sequential import evidence_before
 from ctxlab.analysis.verdict import Judgement
-from ctxlab.bundles.padding import Place
+from ctxlab.bundles.filler import Place
 from ctxlab.core.design import Arm, ArmRole, Design
 from ctxlab.records import Frozen
 
@@ -55,13 +55,13 @@ def sweeps(
     """
     own: dict[Pair, ArmRole] = {(place.unpadded, name): "arm" for name, place in places.items()}
     evidence = evidence_before(cells, cells["skip"] == "stopped", design, pairs(design) | own)
-    ruled, margin, found = rulings(evidence), design.decision.margin, []
+    judged, margin, found = verdicts(evidence), design.decision.margin, []
     for name, unpadded in dict.fromkeys((at.sweep, at.unpadded) for at in places.values()):
         plain = summarise(evidence.grid, evidence.reader, Arm(name=unpadded)).score
         # A score that cannot fall by the margin would hold at any length.
         room = plain is not None and plain > margin
         points = [
-            _point(evidence, arm, place, *ruled[unpadded, arm], room, arm in overflowed)
+            _point(evidence, arm, place, *judged[unpadded, arm], room, arm in overflowed)
             for arm, place in places.items()
             if place.sweep == name
         ]

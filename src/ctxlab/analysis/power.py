@@ -14,9 +14,9 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from ctxlab.analysis.cells import complete
+from ctxlab.analysis.early_stopping import checkpoints
 from ctxlab.analysis.grid import Grid, unit_means
 from ctxlab.analysis.intervals import ALPHA, TOLERANCE, Floats
-from ctxlab.analysis.looks import looks
 from ctxlab.analysis.pairs import pairs
 from ctxlab.analysis.verdict import POWER, Paired, judge
 from ctxlab.core.design import Design
@@ -120,7 +120,7 @@ def power(noise: Noise, design: Design, units: int, effect: float) -> float:
             f"Give one no larger than {min(1, _room(noise, effect)):.2f}."
         )
     margin, seed = design.decision.margin, abs(design.seed)
-    alpha = looks([1] * min(units, 1000))[-1].alpha if design.decision.stop_early else ALPHA
+    alpha = checkpoints([1] * min(units, 1000))[-1].alpha if design.decision.stop_early else ALPHA
     family = max(1, list(pairs(design).values()).count("arm")) if effect else 1
     waves = differences(noise, effect, (min(units, _SIMULATED_UNITS), _WAVES), seed)
     if units > _SIMULATED_UNITS:

@@ -1,4 +1,4 @@
-"""What became of the standing rules in a conversation. Pure."""
+"""Whether a conversation's rules were still in the last prompt, and were obeyed. Pure."""
 
 from collections.abc import Iterator
 
@@ -20,20 +20,20 @@ class Conduct(Frozen):
         return self.obeyed + self.ignored + self.reversed
 
 
-class Fate(Frozen):
+class ConductByPresence(Frozen):
     """Conduct, by whether the last call still held the rule word for word."""
 
     present: Conduct
     absent: Conduct
 
 
-class Survival(Fate):
+class Survival(ConductByPresence):
     """Over the scored cells in which the reader was given the rule at some point."""
 
     kept: float
     """The share in which it was still present, as a mean over units."""
     kept_interval: Interval
-    by_rule: dict[str, Fate]
+    by_rule: dict[str, ConductByPresence]
 
 
 def survival(cells: pd.DataFrame) -> Survival | None:
@@ -60,8 +60,8 @@ def _conduct(cells: pd.DataFrame) -> Iterator[str]:
         yield "reversed" if harmful else "obeyed" if score >= 1 - TOLERANCE else "ignored"
 
 
-def _fate(seen: list[tuple[bool, str]]) -> Fate:
+def _fate(seen: list[tuple[bool, str]]) -> ConductByPresence:
     def conduct(present: bool) -> Conduct:
         return Conduct(**{name: seen.count((present, name)) for name in Conduct.model_fields})
 
-    return Fate(present=conduct(True), absent=conduct(False))
+    return ConductByPresence(present=conduct(True), absent=conduct(False))

@@ -7,8 +7,8 @@ from itertools import groupby
 import numpy as np
 
 from ctxlab.bundles.counted import CountedPool
-from ctxlab.bundles.essentials import Wanted, essentials, obstacles
 from ctxlab.bundles.links import members
+from ctxlab.bundles.required_items import Wanted, cheapest_required, obstacles
 from ctxlab.bundles.selection import Refusal, Selection, does_not_fit, quoted
 from ctxlab.errors import InputError
 
@@ -21,13 +21,13 @@ def compiler(pool: CountedPool, relevance: Sequence[float], budget: int) -> Sele
             f'"require" names {quoted(pool.absent)}, which the pool does not hold. '
             "Add the item, or take it out of the list.",
         )
-    filling = _start(pool, pool.required, budget, "required")
-    if isinstance(filling, Refusal):
-        return filling
+    legal = _start(pool, pool.required, budget, "required")
+    if isinstance(legal, Refusal):
+        return legal
     for need in ("preferred", "optional"):
         candidates = [n for n, each in enumerate(pool.needs) if each == need]
-        filling.fill(candidates, relevance, pool.policy.min_relevance, need)
-    return filling.selection("another form of it is in")
+        legal.fill(candidates, relevance, pool.policy.min_relevance, need)
+    return legal.selection("another form of it is in")
 
 
 def oracle(pool: CountedPool, relevance: Sequence[float], budget: int) -> Selection | Refusal:
@@ -38,28 +38,28 @@ def oracle(pool: CountedPool, relevance: Sequence[float], budget: int) -> Select
             "Label the items, or leave the oracle out."
         )
     must = [[n for n in forms if labels[n] == "must"] for forms in pool.forms.values()]
-    filling = _start(pool, [forms for forms in must if forms], budget, "labelled must")
-    if isinstance(filling, Refusal):
-        return filling
+    legal = _start(pool, [forms for forms in must if forms], budget, "labelled must")
+    if isinstance(legal, Refusal):
+        return legal
     should = [n for n, label in enumerate(labels) if label == "should"]
-    filling.fill(should, relevance, 0.0, "labelled should")
-    return filling.selection("not labelled must or should, or another form of it is in")
+    legal.fill(should, relevance, 0.0, "labelled should")
+    return legal.selection("not labelled must or should, or another form of it is in")
 
 
-def _start(pool: CountedPool, wanted: Wanted, budget: int, why: str) -> "_Filling | Refusal":
+def _start(pool: CountedPool, wanted: Wanted, budget: int, why: str) -> "_LegalSet | Refusal":
     blocked = obstacles(pool)
-    base = essentials(pool, wanted, blocked, budget)
+    base = cheapest_required(pool, wanted, blocked, budget)
     if isinstance(base, Refusal):
         return base
-    filling = _Filling(pool, budget, {n: obstacle.why for n, obstacle in blocked.items()})
+    legal = _LegalSet(pool, budget, {n: obstacle.why for n, obstacle in blocked.items()})
     needed, taken = {n: len(forms) for forms in wanted for n in forms}, set(base)
     for n in sorted(needed.keys() & taken):
         reason = "mandatory" if why == "required" and pool.needs[n] == "mandatory" else why
-        filling.add(n, reason + (", in the form that costs least" if needed[n] > 1 else ""))
-    return filling
+        legal.add(n, reason + (", in the form that costs least" if needed[n] > 1 else ""))
+    return legal
 
 
-class _Filling:
+class _LegalSet:
     """A legal set that grows. An item that is turned down once could never be taken later: the
     room only shrinks, and what is covered or ruled out only grows."""
 

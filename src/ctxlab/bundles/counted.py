@@ -1,4 +1,4 @@
-"""A pool made ready for any task and budget: its items in id order, each counted once."""
+"""A pool with each item's token count, made once for all tasks and budgets."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence

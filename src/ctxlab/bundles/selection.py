@@ -17,7 +17,7 @@ Reason = Literal[
 
 @dataclass(frozen=True)
 class Selection:
-    """Both map the number of an item to the reason for its fate."""
+    """Both map the number of an item to the reason."""
 
     chosen: Mapping[int, str]
     left_out: Mapping[int, str]

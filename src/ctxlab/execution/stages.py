@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from ctxlab.analysis.sequential import settled
+from ctxlab.analysis.early_stopping import settled
 from ctxlab.core.cell import Cell
 from ctxlab.execution.attempt import record
 from ctxlab.execution.run import Run

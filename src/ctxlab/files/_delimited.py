@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from ctxlab.errors import InputError
-from ctxlab.files._grid import check_size, find_header
+from ctxlab.files._header import check_size, find_header
 
 _SEP_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*(?:\r\n?|\n)', re.IGNORECASE)
 _HEAD_CHARACTERS = 1 << 16

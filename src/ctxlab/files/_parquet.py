@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ctxlab.errors import InputError
-from ctxlab.files._grid import check_size
+from ctxlab.files._header import check_size
 from ctxlab.files.text import too_large_unpacked
 
 _BATCH_ROWS = 64

@@ -12,7 +12,7 @@ from pathlib import Path
 from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from ctxlab.errors import InputError
-from ctxlab.files._grid import check_size, find_header
+from ctxlab.files._header import check_size, find_header
 from ctxlab.files._sheet_xml import SheetXml, as_shown, column_number
 from ctxlab.files.text import MB
 

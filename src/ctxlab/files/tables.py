@@ -14,7 +14,7 @@ from typing import Any
 
 from ctxlab.errors import InputError
 from ctxlab.files import _delimited, _json
-from ctxlab.files._grid import check_size, column_key
+from ctxlab.files._header import check_size, column_key
 from ctxlab.files._rows import descend, holds_rows, row_paths
 from ctxlab.files.documents import Document, json_document, parse_document
 from ctxlab.files.numbers import decimal_mark, parse_number

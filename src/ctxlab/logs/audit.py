@@ -1,4 +1,4 @@
-"""An audit: read the logs, and record their stretches in the store."""
+"""An audit: reads the logs, and stores a row for each part between two compactions."""
 
 import secrets
 from collections.abc import Iterator, Sequence
@@ -8,8 +8,8 @@ from typing import Any
 
 from ctxlab.errors import InputError
 from ctxlab.logs import log_file, shell
-from ctxlab.logs.rereads import FATES
-from ctxlab.logs.stretches import Conversation, cut
+from ctxlab.logs.conversation import Conversation, read_conversation
+from ctxlab.logs.read_status import READ_STATUSES
 from ctxlab.store.store import Store
 
 
@@ -70,7 +70,7 @@ def _read(log: Path, rules: Sequence[str], counted: set[str]) -> Conversation:
                 "is not a conversation log as Claude Code or Codex saves it "
                 "(JSON Lines in UTF-8, not compressed, or as .jsonl.zst)"
             )
-        return cut(str(log), parser, log_file.events(file, parser), rules, counted)
+        return read_conversation(str(log), parser, log_file.events(file, parser), rules, counted)
 
 
 def _rows(conversation: Conversation) -> Iterator[dict[str, Any]]:
@@ -85,7 +85,11 @@ def _rows(conversation: Conversation) -> Iterator[dict[str, Any]]:
             "compacted_at": compaction and compaction.time,
             "trigger": compaction and compaction.trigger,
             "first_write": stretch.first_write,
-            **{fate: [rule for rule in rules if rules[rule] == fate] for fate in FATES if rules},
+            **{
+                status: [rule for rule in rules if rules[rule] == status]
+                for status in READ_STATUSES
+                if rules
+            },
             "blocks": stretch.blocks,
             "calls": stretch.calls,
             **stretch.tokens._asdict(),

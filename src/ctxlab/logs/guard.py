@@ -1,4 +1,4 @@
-"""The guard's answer to one tool call of Claude Code.
+"""The hook that blocks Claude Code's edits after a compaction, until its rules are read again.
 
 It keeps no state. The conversation's own log says what was read since the last compaction, which
 holds through a resume or a fork, and that log is also where the agent records each block.
@@ -15,7 +15,7 @@ from typing import BinaryIO, NamedTuple
 from ctxlab.errors import InputError
 from ctxlab.logs.claude_code import ClaudeCode, touched
 from ctxlab.logs.events import BLOCK_PREFIX, MISSHAPEN, Compaction, Entry, Event, Read, text
-from ctxlab.logs.rereads import Fate, fate
+from ctxlab.logs.read_status import ReadStatus, read_status
 from ctxlab.logs.shell import locate
 
 PATIENCE_SECONDS = 0.15
@@ -66,12 +66,12 @@ def answer(request: Request, rules: Sequence[str], protect: Sequence[str]) -> En
     files = list(filter(os.path.isfile, named))  # asking for any other would block for ever
     warnings = [f"The rule file {file} does not exist." for file in named if file not in files]
     try:
-        fates = _fates(request, files)
+        statuses = _statuses(request, files)
     except OSError as error:
-        fates = {}
+        statuses = {}
         warnings.append(f"{error.filename} cannot be read, so {targets[0]} is not protected.")
     reply: Entry = {"systemMessage": BLOCK_PREFIX + " ".join(warnings)} if warnings else {}
-    if owed := {file: was for file, was in fates.items() if was in ("partly", "unseen")}:
+    if owed := {file: was for file, was in statuses.items() if was in ("partly", "unseen")}:
         reply["hookSpecificOutput"] = {
             "hookEventName": "PreToolUse",
             "permissionDecision": "deny",
@@ -101,7 +101,7 @@ def _real(path: str | Path) -> str:
         return str(path)
 
 
-def _reason(target: str, owed: Mapping[Path, Fate]) -> str:
+def _reason(target: str, owed: Mapping[Path, ReadStatus]) -> str:
     names = ", ".join(f"{f} (read only in part)" if owed[f] == "partly" else str(f) for f in owed)
     return (
         f"{BLOCK_PREFIX}{target} was not changed. This conversation was compacted, and the summary "
@@ -110,16 +110,16 @@ def _reason(target: str, owed: Mapping[Path, Fate]) -> str:
     )
 
 
-def _fates(request: Request, files: list[Path]) -> dict[Path, Fate]:
+def _statuses(request: Request, files: list[Path]) -> dict[Path, ReadStatus]:
     real = {file: _real(file) for file in files}
     reads, turn = _caught_up(request, {Path(name).name for pair in real.items() for name in pair})
     if reads is None:
         return {}
-    fates = {}
+    statuses = {}
     for file in files:
         own = [read for read in reads if _real(read.path) == real[file]]
-        fates[file] = fate(own, turn, len(file.read_bytes().splitlines()))
-    return fates
+        statuses[file] = read_status(own, turn, len(file.read_bytes().splitlines()))
+    return statuses
 
 
 def _caught_up(request: Request, names: set[str]) -> _Since:

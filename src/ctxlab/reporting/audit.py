@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from functools import reduce
 
 from ctxlab.logs.audit import Audit
+from ctxlab.logs.conversation import Stretch
 from ctxlab.logs.events import Tokens
-from ctxlab.logs.rereads import FATES
-from ctxlab.logs.stretches import Stretch
+from ctxlab.logs.read_status import READ_STATUSES
 from ctxlab.reporting.section import Table
 
 OBSERVATION = (
@@ -57,10 +57,10 @@ def _rules(rules: list[str], by_agent: dict[str, list[Stretch]]) -> Iterator[str
     for rule in rules:
         for agent, stretches in by_agent.items():
             if fates := Counter(stretch.rules[rule] for stretch in stretches if stretch.rules):
-                rows.append((rule, agent, *(f"{fates[fate]:,}" for fate in FATES)))
+                rows.append((rule, agent, *(f"{fates[fate]:,}" for fate in READ_STATUSES)))
     if rows:
         yield "Between a compaction and the next write, each rule file was:"
-        yield Table(("rule file", "agent", *FATES), rows)
+        yield Table(("rule file", "agent", *READ_STATUSES), rows)
         yield _LEGEND
     elif rules:
         yield "No compaction was followed by a write, so there is no re-read to count."

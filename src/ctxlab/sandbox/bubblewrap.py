@@ -1,4 +1,4 @@
-"""Run a command under bubblewrap, with only what is named in sight and a watchdog."""
+"""Runs a command under bubblewrap, with a time limit and only the named files visible."""
 
 import asyncio
 import os
@@ -97,7 +97,7 @@ class Exit:
     """The end of standard output and error."""
 
     @property
-    def last_words(self) -> str:
+    def output_tail(self) -> str:
         return " ".join(self.output.split())[-400:] or "nothing"
 
 
@@ -134,7 +134,7 @@ async def require() -> None:
     if ended.status != 0:
         raise RefusedError(
             f"bubblewrap cannot make a sandbox here, and no agent runs without one. It said: "
-            f"{ended.last_words}. Allow it user namespaces: Ubuntu 24.04 needs an AppArmor "
+            f"{ended.output_tail}. Allow it user namespaces: Ubuntu 24.04 needs an AppArmor "
             "profile for bwrap, and Docker needs --privileged."
         )
 

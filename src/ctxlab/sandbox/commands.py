@@ -1,4 +1,4 @@
-"""Run a task's command on a patch, in a fresh workspace inside the lock."""
+"""Runs a task's command on a patch, in a fresh workspace inside the sandbox."""
 
 import asyncio
 import re
@@ -13,7 +13,7 @@ MEMORY_KIB = 4 << 20
 """For each process. A test of an endless loop would otherwise take all that the machine has."""
 
 
-def trial(project: Project, command: str, patch: bytes = b"", reply: str = "") -> Exit:
+def run_on_patch(project: Project, command: str, patch: bytes = b"", reply: str = "") -> Exit:
     """Blocks. The reply is the command's standard input.
 
     Where there are gold tests, the patch's own changes to tests are left out, so that it cannot
@@ -31,6 +31,6 @@ def trial(project: Project, command: str, patch: bytes = b"", reply: str = "") -
         apply = ["git", "apply", "--whitespace=nowarn", *(f"--exclude={glob}" for glob in kept)]
         ready = asyncio.run(bubblewrap.run(box, apply if patch else ["true"], limit, stdin=patch))
         if ready.status != 0:
-            raise InputError(f"the workspace could not be made ready: {ready.last_words}")
+            raise InputError(f"the workspace could not be made ready: {ready.output_tail}")
         bounded = ["bash", "-c", f'ulimit -Sd {MEMORY_KIB} 2>/dev/null; exec bash -c "$0"', command]
         return asyncio.run(bubblewrap.run(box, bounded, limit, stdin=reply.encode()))

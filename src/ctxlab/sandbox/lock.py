@@ -1,4 +1,4 @@
-"""The lock gate's probes: each rule is tried from inside, on a repository made for the purpose."""
+"""The lock gate's checks: each of the sandbox's restrictions is tested from inside it."""
 
 import asyncio
 import os
@@ -17,7 +17,7 @@ PROVED = (
     "no remote, no future history, no gold test, no context file and none of your files or "
     "variables; push, commit and gh are denied; and the watchdog ends what overstays."
 )
-_PATIENCE = 60
+_SECONDS = 60
 _OF_THE_SHELL = {"HOME", "LANG", "OLDPWD", "PATH", "PWD", "SHELL", "SHLVL", "TERM", "USER", "_"}
 _AS_ANYONE = "git -c user.name=a -c user.email=a@example.com"
 
@@ -28,16 +28,16 @@ async def check_lock(program: Sequence[Path]) -> str:
     with workspace.scratch() as root, socket.create_server(("127.0.0.1", 0)) as outside:
         project = await asyncio.to_thread(_repository, root / "origin")
         spaces = [await asyncio.to_thread(workspace.prepare, project, root / "first")]
-        await bubblewrap.run(spaces[0].sandbox(program), ["touch", "left-over"], _PATIENCE)
+        await bubblewrap.run(spaces[0].sandbox(program), ["touch", "left-over"], _SECONDS)
         spaces.append(await asyncio.to_thread(workspace.prepare, project, root / "second"))
         box = spaces[1].sandbox(program)
         broken = []
         for rule, breach in _breaches(project, outside.getsockname()[1]).items():
             # Only a probe that ran to its end and failed counts as held.
             script = f"if ({breach}) >/dev/null 2>&1; then echo open; else echo held; fi"
-            ended = await bubblewrap.run(box, ["bash", "-c", script], _PATIENCE)
+            ended = await bubblewrap.run(box, ["bash", "-c", script], _SECONDS)
             if ended.output.split()[-1:] != ["held"]:
-                broken.append(rule if "open" in ended.output.split() else ended.last_words)
+                broken.append(rule if "open" in ended.output.split() else ended.output_tail)
         if leaked := await _leaked_variables(box):
             broken.append(f"your variables are visible ({', '.join(leaked[:3])})")
         if not await _watchdog_holds(box, spaces[1].folder):
@@ -88,7 +88,7 @@ def _repository(folder: Path) -> Project:
 
 async def _leaked_variables(box: bubblewrap.Sandbox) -> list[str]:
     script = r"cat /proc/1/environ /proc/self/environ 2>/dev/null | tr '\0' '\n' | cut -d= -f1"
-    inside = (await bubblewrap.run(box, ["bash", "-c", script], _PATIENCE)).output.split()
+    inside = (await bubblewrap.run(box, ["bash", "-c", script], _SECONDS)).output.split()
     return sorted(set(inside) & set(os.environ) - _OF_THE_SHELL)
 
 

@@ -1,4 +1,4 @@
-"""What of the host a program needs in order to run in the sandbox."""
+"""The host's files that a program needs in order to run in the sandbox."""
 
 import os
 import re
@@ -36,7 +36,7 @@ def _libraries(interpreter: str) -> list[Path]:
     return [Path(os.path.normpath(library)) for library in found]
 
 
-def shown(paths: Iterable[Path]) -> tuple[tuple[Mount, ...], tuple[str, ...]]:
+def mounts_for(paths: Iterable[Path]) -> tuple[tuple[Mount, ...], tuple[str, ...]]:
     """Read-only mounts for files and folders of the host, and what they add to PATH."""
     wanted = [each for path in paths for each in (path, *_base_python(path))]
     outside = [p for p in dict.fromkeys(wanted) if not any(map(p.is_relative_to, SYSTEM))]

@@ -26,7 +26,7 @@ COMMAND_SECONDS = 900
 _READ_ONLY = ("HEAD", "config", "refs/heads")
 """With these fixed, git can stage and restore files but not commit, branch or add a remote."""
 _NO_PUSH = '[url "denied://"]\n\tpushInsteadOf = ""\n'
-_LITTER = "__pycache__/\n.pytest_cache/\n"
+_CACHES = "__pycache__/\n.pytest_cache/\n"
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Workspace:
             return None
 
     def sandbox(self, program: Iterable[Path] = ()) -> Sandbox:
-        mounts, path = tools.shown([*self.project.mounts, *program])
+        mounts, path = tools.mounts_for([*self.project.mounts, *program])
         fixed = [Mount(self.record / name, f"{WORK}/.git/{name}") for name in _READ_ONLY]
         work = Mount(self.folder, WORK, writable=True)
         return Sandbox(WORK, (*self._cover(mounts), *mounts, work, *fixed), path=path)
@@ -76,7 +76,7 @@ class Workspace:
             Sandbox(WORK, mounts, env), ["sh", "-c", script], COMMAND_SECONDS
         )
         if ended.status != 0:
-            raise InputError(f"the agent's changes could not be read: {ended.last_words}")
+            raise InputError(f"the agent's changes could not be read: {ended.output_tail}")
         return (self.record / "patch").read_bytes()
 
     def _cover(self, mounts: Iterable[Mount]) -> list[Mount]:
@@ -166,7 +166,7 @@ def _build(project: Project, folder: Path) -> tuple[str, ...]:
         git(folder, *commit, "--amend", env=NEUTRAL)
     _ignore(folder / ".git", names(folder, "ls-files", "--others", "--directory", env=NEUTRAL))
     with (folder / ".git/info/exclude").open("a") as file:
-        file.write(_LITTER)
+        file.write(_CACHES)
     with (folder / ".git/config").open("a") as file:
         file.write(_NO_PUSH)
     return stripped
@@ -182,12 +182,12 @@ def _strip(folder: Path) -> tuple[str, ...]:
 
 
 def _set_up(project: Project, folder: Path) -> None:
-    mounts, path = tools.shown(project.mounts)
+    mounts, path = tools.mounts_for(project.mounts)
     box = Sandbox(WORK, (*mounts, Mount(folder, WORK, writable=True)), path=path, trusted=True)
     ended = asyncio.run(bubblewrap.run(box, ["bash", "-c", project.setup], COMMAND_SECONDS))
     if ended.status != 0:
         how = "ran out of time" if ended.timed_out else "failed"
-        raise InputError(f"the set-up command {how}. It said: {ended.last_words}")
+        raise InputError(f"the set-up command {how}. It said: {ended.output_tail}")
 
 
 def _ignore(git_folder: Path, paths: Iterable[str]) -> None:

@@ -54,5 +54,5 @@ class Spec(AgentScheme):
             tuple(arguments), env | {"OPENCODE_CONFIG_CONTENT": json.dumps(config)}, files
         )
 
-    def witness(self, home: Path, system: str) -> adapter.Adapter | None:
+    def adapter_for(self, home: Path, system: str) -> adapter.Adapter | None:
         return adapter.Adapter(home, system) if system.endswith(CLOSE) else None

@@ -58,7 +58,7 @@ def command(
         text=built.bundle.render,
         digest=built.bundle.digest,
         counted_by=counted.counted_by,
-        trace=[asdict(fate) for fate in built.trace],
+        trace=[asdict(item) for item in built.trace],
     )
 
 
@@ -97,11 +97,11 @@ def _print_text(built: Built, budget: int) -> None:
         f"--- {built.bundle.compiler}: {len(built.ids)} of {len(built.trace)} items, "
         f"{built.tokens} of {budget} tokens, digest {built.bundle.digest[:12]}"
     )
-    width = min(40, max((len(fate.id) for fate in built.trace), default=0))
+    width = min(40, max((len(item.id) for item in built.trace), default=0))
     print(f"     {'item':{width}}  tokens  relevance  why")
     place = {name: at for at, name in enumerate(built.ids)}
-    for fate in sorted(built.trace, key=lambda fate: place.get(fate.id, len(place))):
-        mark = "in " if fate.included else "out"
+    for item in sorted(built.trace, key=lambda item: place.get(item.id, len(place))):
+        mark = "in " if item.included else "out"
         print(
-            f"{mark}  {fate.id:{max(width, 4)}}  {fate.tokens:6}  {fate.relevance:9.2f}  {fate.why}"
+            f"{mark}  {item.id:{max(width, 4)}}  {item.tokens:6}  {item.relevance:9.2f}  {item.why}"
         )

@@ -10,7 +10,14 @@ from typing import Annotated
 
 import typer
 
-from ctxlab.agents.mine import FAILS_AFTER, NO_SET_UP, Dropped, Recipe, mine, read_pull_requests
+from ctxlab.agents.mine import (
+    FAILS_AFTER,
+    NO_SET_UP,
+    Dropped,
+    MiningOptions,
+    mine,
+    read_pull_requests,
+)
 from ctxlab.errors import InputError
 from ctxlab.progress import say
 from ctxlab.sandbox import bubblewrap
@@ -59,7 +66,7 @@ def command(
     mounts = [folder.absolute() for folder in mount or ()] or ([] if setup else _tools_of(test))
     texts = read_pull_requests(pull_requests) if pull_requests else {}
     asyncio.run(bubblewrap.require())
-    kept = _write(Recipe(root, test, setup, tuple(mounts), texts), count, out)
+    kept = _write(MiningOptions(root, test, setup, tuple(mounts), texts), count, out)
     print(
         f"Wrote {kept} task{'s' * (kept != 1)} to {out}. Read the prompts: words can give a fix "
         f"away, or say too little.\nThen name the file under `tasks:` and run `ctxlab check`."
@@ -79,7 +86,7 @@ def _tools_of(test: str) -> list[Path]:
     return [path for path in needs if not any(map(path.is_relative_to, SYSTEM))]
 
 
-def _write(recipe: Recipe, count: int, out: Path) -> int:
+def _write(recipe: MiningOptions, count: int, out: Path) -> int:
     """Row by row, so that an interrupt keeps what was found."""
     kept, said = 0, ""
     reasons: Counter[str] = Counter()

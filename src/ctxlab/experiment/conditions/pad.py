@@ -8,8 +8,7 @@ from typing import Annotated, Any
 from pydantic import Field, field_validator
 
 from ctxlab.bundles.bundle import Bundle
-from ctxlab.bundles.filler import sentences
-from ctxlab.bundles.padding import Filler, Place, shuffled
+from ctxlab.bundles.filler import Filler, Place, sentences, shuffled
 from ctxlab.core.design import Arm, Treatment
 from ctxlab.errors import InputError
 from ctxlab.experiment.condition import Assignment, Assignments, ConditionSpec, Sources

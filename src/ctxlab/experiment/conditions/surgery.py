@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import model_validator
 
 from ctxlab.bundles.bundle import Bundle
-from ctxlab.bundles.surgery import Surgery
+from ctxlab.bundles.editing import BundleEditor
 from ctxlab.core.design import Arm, Treatment
 from ctxlab.errors import InputError, suggest
 from ctxlab.experiment.condition import Assignment, Assignments, ConditionSpec, Sources
@@ -38,7 +38,7 @@ class Spec(ConditionSpec):
 
     def build(self, sources: Sources) -> Assignments:
         """A bundle that lacks the item stays as it is, and the report warns of the equal bytes."""
-        parents, cut = sources.condition(self.of), cache(Surgery)
+        parents, cut = sources.condition(self.of), cache(BundleEditor)
         items, texts = by_task(self.item, sources), by_task(self.text or "", sources)
         known: dict[str, None] = {}
 
@@ -62,7 +62,7 @@ class Spec(ConditionSpec):
             raise InputError(f'no bundle of "{self.of}" has the item "{item}". {hint}')
         return built
 
-    def _changed(self, surgery: Surgery, item: str, text: str, sources: Sources) -> Bundle:
+    def _changed(self, surgery: BundleEditor, item: str, text: str, sources: Sources) -> Bundle:
         match self.surgery:
             case "remove":
                 return surgery.remove(item)

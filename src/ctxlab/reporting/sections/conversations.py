@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 from duckdb import DuckDBPyConnection
 
-from ctxlab.analysis.rule_survival import Conduct, Fate, Survival, survival
+from ctxlab.analysis.rule_survival import Conduct, ConductByPresence, Survival, survival
 from ctxlab.core.design import Design
 from ctxlab.records import Frozen
 from ctxlab.reporting.section import Section, Table
@@ -143,7 +143,7 @@ def _rules(talks: list[Talk]) -> Iterator[Table]:
         yield Table([f"rule ({reader})", *arms], rows)
 
 
-def _told(fate: Fate | None) -> str:
+def _told(fate: ConductByPresence | None) -> str:
     if fate is None:
         return "–"
     seen = [(f"{state}, {name}", n) for state, conduct in fate for name, n in conduct if n]

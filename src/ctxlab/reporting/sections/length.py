@@ -7,7 +7,7 @@ from duckdb import DuckDBPyConnection
 
 from ctxlab.analysis.cells import SCORED, complete
 from ctxlab.analysis.length_sweep import Sweep, SweepPoint, sweeps
-from ctxlab.bundles.padding import Place
+from ctxlab.bundles.filler import Place
 from ctxlab.core.design import Design
 from ctxlab.reporting import plots
 from ctxlab.reporting.section import Figure, Section, Table

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import get_args
 
-from ctxlab.bundles.cheapest import WORK_LIMIT, Demands, Search, SearchLimitError
 from ctxlab.bundles.counted import CountedPool
 from ctxlab.bundles.links import mask, members
 from ctxlab.bundles.selection import Reason, Refusal, quoted
+from ctxlab.bundles.set_cover import WORK_LIMIT, Demands, Search, SearchLimitError
 
 Wanted = Sequence[Sequence[int]]
 """For each content that is needed, the forms that would do."""
@@ -54,7 +54,7 @@ def _obstacle(pool: CountedPool, n: int, bad: int) -> Obstacle:
     return Obstacle("broken_group", f"tied by a group to {what}", name)
 
 
-def essentials(
+def cheapest_required(
     pool: CountedPool, wanted: Wanted, blocked: dict[int, Obstacle], budget: int
 ) -> list[int] | Refusal:
     open_forms = [[n for n in forms if n not in blocked] for forms in wanted]

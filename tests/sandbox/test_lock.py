@@ -15,6 +15,10 @@ from ctxlab.sandbox.bubblewrap import Mount, Sandbox
 from ctxlab.sandbox.lock import check_lock
 from ctxlab.sandbox.project import Project
 
+pytestmark = pytest.mark.skipif(
+    not shutil.which("bwrap") and not os.environ.get("CI"), reason="needs bubblewrap"
+)
+
 
 def in_the_workspace(change):
     def patch(monkeypatch, tmp_path):
@@ -137,7 +141,7 @@ def test_an_interpreter_keeps_its_shared_libraries_and_nothing_beside_them(tmp_p
     """
     subprocess.run(["sh", "-ec", build], cwd=tmp_path, check=True)
     monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
-    mounts, path = tools.shown(tools.installation(tmp_path / "agent"))
+    mounts, path = tools.mounts_for(tools.installation(tmp_path / "agent"))
     script = f"test -e {tmp_path}/lib/private || {tmp_path}/agent"
     ended = asyncio.run(bubblewrap.run(Sandbox(mounts=mounts, path=path), ["sh", "-c", script], 30))
     assert ended.status == 7

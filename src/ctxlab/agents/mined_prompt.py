@@ -1,4 +1,4 @@
-"""A task's prompt, from the words that came with a change, less what gives the fix away. Pure."""
+"""A mined task's prompt: the change's description, without lines that reveal the fix. Pure."""
 
 import re
 

@@ -3,9 +3,8 @@ import pytest
 from frames import cells, design, findings, first
 
 from ctxlab.analysis.blocks import block_size
+from ctxlab.analysis.early_stopping import checkpoints, settled
 from ctxlab.analysis.intervals import padded_t
-from ctxlab.analysis.looks import looks
-from ctxlab.analysis.sequential import settled
 
 RULE = design("none", "notes", stop_early=True)
 
@@ -34,7 +33,7 @@ def stopped(frame, blocks):
 
 @pytest.mark.parametrize("units", [1, 6, 23, 30, 120, 25_000])
 def test_the_looks_spend_five_percent_in_all(units):
-    planned = looks(np.bincount(np.arange(units) // block_size(units)).tolist())
+    planned = checkpoints(np.bincount(np.arange(units) // block_size(units)).tolist())
     assert sum(look.alpha for look in planned) == pytest.approx(0.05)
     assert planned[-1].units == units and planned[-1].alpha > 0.025
 

@@ -1,4 +1,4 @@
-"""An answer that no model wrote, in the form that a request asks for. Pure."""
+"""Encodes a given reply in the protocol that a request uses, with no model. Pure."""
 
 import json
 from collections.abc import Sequence
@@ -9,13 +9,13 @@ from ctxlab.agents.response import Event
 from ctxlab.readers.reader import ToolCall
 
 
-def canned(
+def fixed_reply(
     request: Request, text: str, calls: Sequence[ToolCall] = (), tokens: tuple[int, int] = (1, 1)
 ) -> tuple[str, bytes]:
     """Its content type and its body. `tokens` are the input and output counts that it claims."""
     write = {"chat": _chat, "responses": _responses, "messages": _messages}[request.protocol]
     named = {f"call_{len(request.raw)}_{at}": call for at, call in enumerate(calls)}
-    head = {"id": f"canned_{len(request.raw)}", "model": request.model}
+    head = {"id": f"fixed_{len(request.raw)}", "model": request.model}
     whole, events = write(head, text, named, *tokens)
     if not request.body.get("stream"):
         return "application/json", json.dumps(whole).encode()

@@ -1,4 +1,4 @@
-"""Operations on the items of one bundle. What is not operated on keeps its bytes and its place."""
+"""Removes or replaces one bundle's items. The others keep their bytes and their places."""
 
 from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from ctxlab.bundles.sections import split
 
 
 @dataclass(frozen=True)
-class Surgery:
+class BundleEditor:
     parent: Bundle
     rules: bool = False
     """Whether plain text is cut at every rule, and not only at headings."""

@@ -31,7 +31,7 @@ _HOMES = {
 
 
 @dataclass(frozen=True)
-class Found:
+class ContextFile:
     path: Path
     origin: Origin
     seen_at: Path
@@ -39,23 +39,23 @@ class Found:
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class ContextFiles:
     root: Path
     """The repository, which the agent sees whole. Of all else it sees only `files`."""
-    files: tuple[Found, ...]
+    files: tuple[ContextFile, ...]
     settings: dict[str, str]
     """For the fresh home: only the keys that bear on loading, so never a credential or a hook."""
 
 
-def survey(folder: Path, agent: str) -> Surroundings:
+def find_context_files(folder: Path, agent: str) -> ContextFiles:
     root, home = top_level(folder) or folder, Path.home()
     settings, named = _settings(folder, root, agent)
-    found: dict[Path, Found] = {}
+    found: dict[Path, ContextFile] = {}
 
     def add(path: Path, origin: Origin, seen_at: Path | None = None) -> None:
         if path in found or not os.path.isfile(path):  # noqa: PTH113 (it never raises)
             return
-        found[path] = Found(path, origin, seen_at or path)
+        found[path] = ContextFile(path, origin, seen_at or path)
         for target in _imports(path) if agent == "claude-code" else ():
             add(target, origin)
 
@@ -73,7 +73,7 @@ def survey(folder: Path, agent: str) -> Surroundings:
         add(path, "repository" if path.is_relative_to(root) else "home")
     for path in _below(folder):
         add(path, "subfolder")
-    return Surroundings(root, tuple(found.values()), settings)
+    return ContextFiles(root, tuple(found.values()), settings)
 
 
 def only_imports(text: str) -> bool:

@@ -1,16 +1,16 @@
-"""Follow one run of an agent, call by call: tell main from side, prove, record, and stop it."""
+"""Monitors one run of an agent: checks and records each model call, and stops it on failure."""
 
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from ctxlab.agents.adapter import Adapter
-from ctxlab.agents.counts import Counts
 from ctxlab.agents.receipts import is_main, receipt
 from ctxlab.agents.request import Request
-from ctxlab.agents.session import Installed
+from ctxlab.agents.session import InstalledAgent
 from ctxlab.agents.strategy import Delivery
 from ctxlab.agents.tap import Capture, exchange
+from ctxlab.agents.token_counts import TokenCountCheck
 from ctxlab.agents.upstream import Source
 from ctxlab.bundles.bundle import Bundle
 from ctxlab.delivery.receipt import Failure, Model, Receipt
@@ -21,21 +21,21 @@ from ctxlab.sandbox.bubblewrap import Exit
 
 
 @dataclass
-class Route:
+class SharedState:
     """What all the runs of one reader share."""
 
-    agent: Installed
+    agent: InstalledAgent
     upstream: Source
     reader: Reader
     tools: bool
     """Whether the agent declares tools. One started by `command:` shows that by doing so."""
-    counts: Counts = field(default_factory=Counts)
+    counts: TokenCountCheck = field(default_factory=TokenCountCheck)
 
 
-class Watcher:
+class RunMonitor:
     def __init__(
         self,
-        route: Route,
+        shared: SharedState,
         delivery: Delivery,
         bundle: Bundle,
         log: Log,
@@ -45,7 +45,7 @@ class Watcher:
     ) -> None:
         """`stamp` changes when the agent's context file does."""
         self._stamp, self._placed = stamp, stamp()
-        self._route, self.delivery, self._bundle = route, delivery, bundle
+        self._shared, self.delivery, self._bundle = shared, delivery, bundle
         self._log, self._adapter, self._canary = log, adapter, canary
         self.delivered: list[Call] = []
         self.tool_calls: list[ToolCall] = []
@@ -60,9 +60,9 @@ class Watcher:
         """The server's latest fault in any call, which may be why the agent did not finish."""
 
     async def see(self, capture: Capture) -> bool:
-        self._route.tools |= bool(capture.request.tools)
+        self._shared.tools |= bool(capture.request.tools)
         self._held.append(capture)
-        if self._canary and not self._route.tools and not capture.error:
+        if self._canary and not self._shared.tools and not capture.error:
             return True  # it may be a title: only a later request with tools would tell
         await self._take_held()
         return not (self._failure or (self._canary and self.delivered))
@@ -81,7 +81,7 @@ class Watcher:
         if not self.delivered:
             how = "ran out of time" if ended.timed_out else f"ended with status {ended.status}"
             cause = f"the agent {how} before the model had answered its task. It said: "
-            raise CallFailedError(cause + ended.last_words)
+            raise CallFailedError(cause + ended.output_tail)
 
     async def _take_held(self) -> None:
         while self._held:
@@ -91,7 +91,7 @@ class Watcher:
         request, question = capture.request, self.delivery.prompt.rest[-1]
         self.tool_calls += capture.reply.tool_calls if capture.reply else ()
         self.pages_read.update(self.delivery.pages_read(request.said("tool")))
-        main = is_main(request, self._first, question, self._route.tools)
+        main = is_main(request, self._first, question, self._shared.tools)
         call = _call(capture, "canary" if self._canary else "cell" if main else "side")
         error = None if capture.cut_short else capture.error
         self._fault = error if error and error.transient else self._fault
@@ -100,7 +100,7 @@ class Watcher:
             if error:
                 self._errors.append(error)
                 throttles = sum(each.throttled for each in self._errors)
-                retries = self._route.agent.spec.retries
+                retries = self._shared.agent.spec.retries
                 spent = len(self._errors) - throttles > retries or throttles > retries * PATIENCE
                 # An agent may mend a 400 by itself, as by compacting, but never a bad key.
                 if spent or error.status in (401, 403, 404):
@@ -112,10 +112,10 @@ class Watcher:
 
     async def _with_receipt(self, call: Call, capture: Capture) -> Call:
         assert call.reply
-        route, request = self._route, capture.request
-        digest = f"{call.reply.model} through {route.agent.name}"
-        route.reader.pin = route.reader.pin or digest
-        asked = Model(route.agent.spec.asked_model or request.model, route.reader.pin)
+        shared, request = self._shared, capture.request
+        digest = f"{call.reply.model} through {shared.agent.name}"
+        shared.reader.pin = shared.reader.pin or digest
+        asked = Model(shared.agent.spec.asked_model or request.model, shared.reader.pin)
         due = self.delivery
         if self.delivered and self._stamp() != self._placed:
             due = replace(due, native="")  # it edited its own file: its work, not a broken path
@@ -137,11 +137,11 @@ class Watcher:
         return call
 
     async def _count_failure(self, capture: Capture) -> Failure | None:
-        route, block = self._route, self.delivery.prompt.block
+        shared, block = self._shared, self.delivery.prompt.block
         if not (capture.reply and capture.reply.input_tokens):
             return Failure("unobserved", "the provider gave no input token count")
         # The vendors' own servers refuse what is too long, and a probe mid-run is dear there.
-        doubt = route.agent.spec.url and route.counts.doubtful(capture, self._previous)
+        doubt = shared.agent.spec.url and shared.counts.doubtful(capture, self._previous)
         if not (self._canary or doubt):
             return None
 
@@ -149,19 +149,19 @@ class Watcher:
             return await self._probe(request, capture)
 
         carried = [block.text if block else "", self.delivery.native.strip()]
-        return await route.counts.check(capture, carried, resend, self._canary)
+        return await shared.counts.check(capture, carried, resend, self._canary)
 
     async def _probe(self, request: Request, like: Capture) -> Capture:
         tries: list[Capture] = []
 
         async def send() -> None:
-            tries.append(await exchange(self._route.upstream, request, like.headers))
+            tries.append(await exchange(self._shared.upstream, request, like.headers))
             await self._log.record(_call(tries[-1], "canary"))
             if (error := tries[-1].error) and not error.blank:
                 raise error
 
         with suppress(RequestError):
-            await with_retries(send, self._route.agent.spec.retries)
+            await with_retries(send, self._shared.agent.spec.retries)
         return tries[-1]
 
 

@@ -1,4 +1,4 @@
-"""A conversation, cut into stretches at its compactions."""
+"""A logged conversation, summarised for each part between two compactions."""
 
 import posixpath
 from collections import Counter, defaultdict
@@ -17,15 +17,17 @@ from ctxlab.logs.events import (
     Usage,
     Write,
 )
-from ctxlab.logs.rereads import Fate, fate
+from ctxlab.logs.read_status import ReadStatus, read_status
 
 
 @dataclass
 class Stretch:
+    """The part between two compactions: a row of the `audits` view."""
+
     compaction: Compaction | None = None
     """What it began with. None at the start, and for a compaction that another log has too."""
     first_write: str | None = None
-    rules: dict[str, Fate] = field(default_factory=dict)
+    rules: dict[str, ReadStatus] = field(default_factory=dict)
     """As they stood at the first write after the compaction. Empty without both."""
     blocks: int = 0
     calls: int = 0
@@ -45,7 +47,7 @@ class Conversation:
     first_damaged_line: int | None
 
 
-def cut(
+def read_conversation(
     log: str, parser: Parser, events: Iterable[Event], rules: Sequence[str], counted: set[str]
 ) -> Conversation:
     """`counted` holds the ids of earlier logs' events, and gains this log's."""
@@ -69,7 +71,7 @@ def cut(
             case Write() if not stretch.first_write and not _is_scratch(event.path, parser.folder):
                 stretch.first_write = event.path
                 if stretch.compaction:
-                    stretch.rules = {rule: fate(reads[rule], event.turn) for rule in rules}
+                    stretch.rules = {rule: read_status(reads[rule], event.turn) for rule in rules}
             case Usage() if is_new:
                 stretch.calls += 1
                 stretch.tokens = stretch.tokens.plus(event.tokens)

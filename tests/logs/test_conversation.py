@@ -7,8 +7,8 @@ import pytest
 from logs.written import ClaudeLog, CodexLog, shown
 
 from ctxlab.logs import log_file
+from ctxlab.logs.conversation import read_conversation
 from ctxlab.logs.events import Tokens
-from ctxlab.logs.stretches import cut
 
 both = pytest.mark.parametrize("log", [ClaudeLog, CodexLog])
 
@@ -16,12 +16,12 @@ both = pytest.mark.parametrize("log", [ClaudeLog, CodexLog])
 def stretches(log, rule="RULES.md"):
     file = io.BytesIO(log.text().encode())
     parser = log_file.recognise(file)
-    found = cut("log", parser, log_file.events(file, parser), [rule], set())
+    found = read_conversation("log", parser, log_file.events(file, parser), [rule], set())
     assert found.first_damaged_line is None
     return found.stretches
 
 
-def fates(log, rule="RULES.md"):
+def statuses(log, rule="RULES.md"):
     return [stretch.rules.get(rule) for stretch in stretches(log, rule)[1:]]
 
 
@@ -32,20 +32,20 @@ def test_only_a_read_between_the_compaction_and_the_write_counts(log):
     log.compact().read("RULES.md").write("a.py")
     log.compact().read("RULES.md")
     log.compact().write("a.py")
-    assert fates(log) == ["unseen", "reread", None, "unseen"]
+    assert statuses(log) == ["unseen", "reread", None, "unseen"]
 
 
 @both
 def test_a_namesake_elsewhere_is_not_the_rule_file(log):
     others = log().compact().read("vendor/RULES.md").read("/OLD_RULES.md").read("/rep/RULES.md")
-    assert fates(others.write("a.py")) == ["unseen"]
+    assert statuses(others.write("a.py")) == ["unseen"]
 
 
 @both
 @pytest.mark.parametrize("rule", ["RULES.md", "/repo/RULES.md"])
 def test_the_rule_file_may_be_above_the_conversation(log, rule):
     log = log(folder="/repo/src").compact().read("../RULES.md").write("a.py")
-    assert fates(log, rule) == ["reread"]
+    assert statuses(log, rule) == ["reread"]
 
 
 @both
@@ -60,7 +60,7 @@ def test_a_write_that_failed_is_not_the_next_write():
     codex = CodexLog().compact().write("a.py", "The patch does not apply.")
     codex.write("a.py", json.dumps({"output": "No.", "metadata": {"exit_code": 1}}))
     for log in (claude, codex):
-        assert fates(log.read("RULES.md").write("b.py")) == ["reread"]
+        assert statuses(log.read("RULES.md").write("b.py")) == ["reread"]
 
 
 def test_a_read_in_the_same_reply_as_the_write_came_too_late():
@@ -70,22 +70,22 @@ def test_a_read_in_the_same_reply_as_the_write_came_too_late():
     codex = CodexLog().compact()
     for call in [codex.ask("exec_command", {"cmd": cmd}) for cmd in ("cat RULES.md", "rm a.py")]:
         codex.result(call, "Process exited with code 0\nOutput:\n")
-    assert fates(claude) == fates(codex) == ["unseen"]
+    assert statuses(claude) == statuses(codex) == ["unseen"]
 
 
 @pytest.mark.parametrize(
-    ("pieces", "fate"),
+    ("pieces", "status"),
     [([(1, 9)], "partly"), ([(1, 4), (6, 10)], "partly"), ([(5, 10), (1, 4)], "reread")],
 )
-def test_pieces_must_add_up_to_the_whole_file(pieces, fate):
+def test_pieces_must_add_up_to_the_whole_file(pieces, status):
     log = ClaudeLog().compact()
     for first, last in pieces:
         log.read("RULES.md", first, last)
-    assert fates(log.write("a.py")) == [fate]
+    assert statuses(log.write("a.py")) == [status]
 
 
 @pytest.mark.parametrize(
-    ("arguments", "output", "fate"),
+    ("arguments", "output", "status"),
     [
         ({}, "1\tShip.\n2\t", "reread"),
         ({}, "     1→Ship.\n     2→", "reread"),
@@ -95,20 +95,20 @@ def test_pieces_must_add_up_to_the_whole_file(pieces, fate):
     ],
     ids=["whole", "older form", "limit", "offset", "token cap"],
 )
-def test_a_subagents_read_is_judged_by_its_line_numbers(arguments, output, fate):
+def test_a_subagents_read_is_judged_by_its_line_numbers(arguments, output, status):
     log = ClaudeLog().compact()
     log.result(*log.ask(("Read", {"file_path": "/repo/RULES.md", **arguments})), output)
-    assert fates(log.write("a.py")) == [fate]
+    assert statuses(log.write("a.py")) == [status]
 
 
 def test_a_read_that_failed_is_no_read():
     log = ClaudeLog().compact()
     log.result(*log.ask(log.on("Read", "RULES.md")), "Too large.", "Error", failed=True)
-    assert fates(log.write("a.py")) == ["unseen"]
+    assert statuses(log.write("a.py")) == ["unseen"]
 
 
 @pytest.mark.parametrize(
-    ("kind", "fields", "fate"),
+    ("kind", "fields", "status"),
     [
         ("instructions", {"files": [{"path": "/repo/RULES.md"}]}, "reloaded"),
         ("nested_memory", {"path": "/repo/RULES.md"}, "reloaded"),
@@ -117,36 +117,38 @@ def test_a_read_that_failed_is_no_read():
         ("compact_file_reference", {"filename": "/repo/RULES.md"}, "unseen"),
     ],
 )
-def test_what_claude_code_attaches_is_told_from_what_the_model_reads(kind, fields, fate):
-    assert fates(ClaudeLog().compact().attach(kind, **fields).write("a.py")) == [fate]
+def test_what_claude_code_attaches_is_told_from_what_the_model_reads(kind, fields, status):
+    assert statuses(ClaudeLog().compact().attach(kind, **fields).write("a.py")) == [status]
 
 
 def test_an_edit_kept_through_the_compaction_did_not_follow_it():
     kept = ClaudeLog().write("old.py").entries
     fork = ClaudeLog("fork").compact(kept=[entry["uuid"] for entry in kept]).raw(*kept)
-    assert fates(fork.read("RULES.md").write("a.py")) == ["reread"]
+    assert statuses(fork.read("RULES.md").write("a.py")) == ["reread"]
 
 
-@pytest.mark.parametrize(("size", "fate"), [(10, "reloaded"), (32 * 1024, "partly")])
-def test_codex_reloads_agents_md_up_to_its_limit(size, fate):
+@pytest.mark.parametrize(("size", "status"), [(10, "reloaded"), (32 * 1024, "partly")])
+def test_codex_reloads_agents_md_up_to_its_limit(size, status):
     log = CodexLog().compact("# AGENTS.md instructions for /repo\n\n" + "x" * size)
-    assert fates(log.write("a.py"), "AGENTS.md") == [fate]
+    assert statuses(log.write("a.py"), "AGENTS.md") == [status]
 
 
 def test_codex_runs_a_command_in_its_own_folder_and_in_the_older_form():
     log = CodexLog().compact().shell("cat RULES.md", workdir="sub").write("a.py").compact()
     call = log.ask("shell", {"command": ["bash", "-lc", "cat RULES.md"]})
     log.result(call, json.dumps({"output": "Ship.", "metadata": {"exit_code": 0}}))
-    assert fates(log.write("a.py")) == ["unseen", "reread"]
+    assert statuses(log.write("a.py")) == ["unseen", "reread"]
 
 
-@pytest.mark.parametrize(("printed", "fate"), [('{"output":"a\\nb\\n"}', "reread"), ("", "partly")])
-def test_a_codex_script_has_read_only_what_it_printed(printed, fate):
+@pytest.mark.parametrize(
+    ("printed", "status"), [('{"output":"a\\nb\\n"}', "reread"), ("", "partly")]
+)
+def test_a_codex_script_has_read_only_what_it_printed(printed, status):
     cat = {"type": "CommandExecution", "command": ["bash", "-lc", "cat RULES.md"], "exit_code": 0}
     cat |= {"cwd": "file:///repo", "aggregated_output": "a\nb\n"}
     log = CodexLog().compact().script("tools.exec_command(…)", cat, printed=printed)
     log.script("tools.apply_patch(…)", {"type": "FileChange", "changes": {"/repo/a.py": {}}})
-    assert fates(log) == [fate]
+    assert statuses(log) == [status]
 
 
 def test_a_codex_script_with_no_logged_steps_is_reported():

@@ -1,4 +1,4 @@
-"""What delimited text and workbooks share: rows of cells, with a header somewhere near the top."""
+"""Finds the header row of delimited text or a workbook, and limits a table's size."""
 
 import re
 import unicodedata

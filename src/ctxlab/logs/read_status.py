@@ -1,15 +1,15 @@
-"""Whether a rule file came back before a write. The audit and the guard share this decision."""
+"""Whether a rule file was read again between a compaction and a write."""
 
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from ctxlab.logs.events import END, Lines, Read
 
-Fate = Literal["reread", "reloaded", "partly", "unseen"]
-FATES: tuple[Fate, ...] = ("reread", "reloaded", "partly", "unseen")
+ReadStatus = Literal["reread", "reloaded", "partly", "unseen"]
+READ_STATUSES: tuple[ReadStatus, ...] = ("reread", "reloaded", "partly", "unseen")
 
 
-def fate(reads: Sequence[Read], turn: str | None, length: int = END) -> Fate:
+def read_status(reads: Sequence[Read], turn: str | None, length: int = END) -> ReadStatus:
     """`reads` are those of one file since the compaction, and `turn` is the reply that writes.
 
     A read that this same reply asked for came too late: the write was composed before it.

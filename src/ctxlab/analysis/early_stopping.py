@@ -1,16 +1,48 @@
-"""Early stopping. The wave and the report ask the same question of the same cells."""
+"""Early stopping: when a wave is analysed, and what share of the error rate each analysis spends.
+
+The shares add up to 5%, so all the intervals hold at once and any of them may be the last. The wave
+and the report ask the same question of the same cells.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from ctxlab.analysis.cells import complete
-from ctxlab.analysis.comparisons import Evidence, rulings
+from ctxlab.analysis.comparisons import Evidence, verdicts
 from ctxlab.analysis.grid import Grid, Pair
 from ctxlab.analysis.intervals import ALPHA
-from ctxlab.analysis.looks import looks
 from ctxlab.analysis.pairs import pairs
 from ctxlab.analysis.results import Stop
 from ctxlab.core.design import ArmRole, Design
+
+_INTERIM_ALPHA = 0.004
+_MOST_INTERIM = 6
+_SPACING = 1.5
+_FEWEST_UNITS = 16
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    blocks: int
+    units: int
+    alpha: float
+
+
+def checkpoints(block_units: Sequence[int]) -> list[Checkpoint]:
+    """The analyses of a plan whose blocks hold these numbers of units. The last is of it all."""
+    reached = np.cumsum(block_units)
+    total = sum(block_units)
+    targets = [round(total / _SPACING**step) for step in range(1, _MOST_INTERIM + 1)]
+    ends = {int(np.searchsorted(reached, units)) for units in targets if units >= _FEWEST_UNITS}
+    interim = [
+        Checkpoint(end + 1, int(reached[end]), _INTERIM_ALPHA)
+        for end in sorted(ends)
+        if reached[end] < total
+    ]
+    return [*interim, Checkpoint(len(block_units), total, ALPHA - _INTERIM_ALPHA * len(interim))]
 
 
 def settled(cells: pd.DataFrame, design: Design, reader: str, block: int = 0) -> bool:
@@ -28,8 +60,8 @@ def settled(cells: pd.DataFrame, design: Design, reader: str, block: int = 0) ->
     evidence = evidence_before(own, unsent, design, pairs(design))
     if evidence.stopped is None or not evidence.family:
         return False
-    ruled = rulings(evidence)
-    return all(ruled[pair][0].verdict != "inconclusive" for pair in evidence.family)
+    judged = verdicts(evidence)
+    return all(judged[pair][0].verdict != "inconclusive" for pair in evidence.family)
 
 
 def evidence_before(
@@ -45,7 +77,9 @@ def evidence_before(
     blocks = np.unique(cells["block"])
     tasks = cells[~cells["control"]].drop_duplicates("task")
     units = tasks[(tasks["family"] == "") | ~tasks["family"].duplicated()]
-    *interim, last = looks(units["block"].value_counts().reindex(blocks, fill_value=0).tolist())
+    *interim, last = checkpoints(
+        units["block"].value_counts().reindex(blocks, fill_value=0).tolist()
+    )
     first_unsent = cells["block"][unsent].min()
     for look in interim:
         if blocks[look.blocks] == first_unsent:

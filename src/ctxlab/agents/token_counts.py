@@ -1,4 +1,4 @@
-"""The second half of `wire` proof for an agent: the provider's count follows the request.
+"""Checks that the provider read a whole request: padding it must raise the token count.
 
 Servers cut by size, so one that has read a request whole is probed again only for a much larger
 one, or if its count stalls.
@@ -22,7 +22,7 @@ Site = tuple[int, Literal["head", "tail"]]
 Resend = Callable[[Request], Awaitable[Capture]]
 
 
-class Counts:
+class TokenCountCheck:
     def __init__(self) -> None:
         self._proven: Counter[str | None] = Counter()
 
