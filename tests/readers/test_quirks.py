@@ -367,6 +367,11 @@ def test_a_cap_counts_what_the_gates_and_failed_calls_spent(run, server, lab):
     assert 2 <= lab.statuses()["error"] <= 5
 
 
+def test_a_wave_that_its_cap_ends_at_the_gates_shows_what_they_spent(run, server):
+    printed = run(caps={"tokens": 1}, expect=1).out
+    assert f"Spent in all: {server.billed['input']:,} tokens in" in printed and not cells(server)
+
+
 @pytest.mark.parametrize("condition", ["notes.md", {"column": "own"}])
 def test_plan_foresees_what_gates_and_probes_add(run, server, lab, condition):
     text = " ".join(f"Service {n} listens on a port of its own." for n in range(150))

@@ -35,12 +35,12 @@ def _parts(report: Report) -> Iterator[RenderableType]:
     yield Text(printable(f"Wave {wave.id} ({wave.name}) is {wave.status}: {counts}."), "bold")
     if wave.detail:
         yield Text(printable(wave.detail))
-    if set(wave.cells) <= {"pending", "skipped"} and wave.status != "completed":
-        return
-    yield from (Text(), render(report.findings))
+    began = wave.status == "completed" or not set(wave.cells) <= {"pending", "skipped"}
+    if began:
+        yield from (Text(), render(report.findings))
     if spent := bill(report.spent):
         yield from (Text(), Paragraph(spent))
-    for section in report.sections:
+    for section in report.sections if began else ():
         yield from (Text(), Text(printable(section.title), "bold underline"), Text())
         yield from (Paragraph(sentence) for sentence in section.sentences)
         for each in section.tables:
