@@ -90,7 +90,7 @@ class Waves:
     plans: list[Plan] = field(default_factory=list)
 
     def run(self, plan: Plan, fresh: bool) -> pd.DataFrame:
-        rows, jobs = [], Jobs(plan, "marker")
+        rows, jobs = [], Jobs(plan, plan.digest, "marker")
         for slot in slots(plan.blocks, plan.design):
             task = plan.tasks[slot.task].id
             if digest := plan.conditions[slot.condition].bundles.get(task):

@@ -15,9 +15,8 @@ from ctxlab.flows.launch import run_wave
 from ctxlab.progress import say
 from ctxlab.reporting.report import Report, load_report
 from ctxlab.store import ablations
+from ctxlab.store.resume import pinned_weights
 from ctxlab.store.store import Store
-
-_FAMILY = "SELECT wave_id FROM waves WHERE $1 IN (wave_id, parent_wave_id)"
 
 
 def run_ablation(
@@ -64,8 +63,7 @@ class _Waves:
             self.parent = wave.id
             ablations.record(self.store, wave.id, None)
         with self.store.read() as db:
-            query = "SELECT reply, detail FROM cells WHERE wave_id = ? ORDER BY position"
-            cells = report.cells.join(db.execute(query, [wave.id]).df())
+            cells = report.cells.join(ablations.replies(db, wave.id))
         if wave.due:
             failed = cells["detail"][cells["status"].isin(["error", "undelivered"])]
             raise CtxlabError(
@@ -79,16 +77,8 @@ class _Waves:
         if not self.parent:
             return plan
         with self.store.read() as db:
-            ((digest,),) = db.execute(
-                "SELECT any_value(model_digest) FROM raw.gates WHERE wave_id = ? AND passed",
-                [self.parent],
-            ).fetchall()
-            ((tokens, cost),) = db.execute(
-                "SELECT coalesce(sum(coalesce(input_tokens, 0) + coalesce(output_tokens, 0)), 0), "
-                "coalesce(sum(cost), 0) FROM raw.calls "
-                f"WHERE reused_from IS NULL AND wave_id IN ({_FAMILY})",
-                [self.parent],
-            ).fetchall()
+            digest = next(iter(pinned_weights(db, self.parent).values()), None)
+            tokens, cost = ablations.spent(db, self.parent)
         caps = plan.settings.caps
         left = {
             "tokens": caps.tokens and caps.tokens - tokens,

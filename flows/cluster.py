@@ -19,12 +19,12 @@ from prefect_dask.client import PrefectDaskClient
 
 from ctxlab.core.cell import Cell
 from ctxlab.errors import RefusedError
-from ctxlab.execution.attempt import conclude
-from ctxlab.execution.run import Clearance, Run
-from ctxlab.execution.station import Answered
+from ctxlab.execution.run import Run
+from ctxlab.execution.sender import Clearance
+from ctxlab.execution.worker import Answered
 from ctxlab.progress import say
 from ctxlab.tasks.cells import label
-from ctxlab.tasks.workers import Outpost, halt, worker_batch, worker_gates
+from ctxlab.tasks.workers import PlanPlugin, stop, worker_batch, worker_gates
 
 CONNECT_SECONDS = 10
 NO_WORKER_SECONDS = 60
@@ -56,22 +56,22 @@ async def connect(
 class Cluster:
     def __init__(self, run: Run, clearances: dict[str, Clearance], client: Any) -> None:
         self._run, self._own, self._client = run, clearances, client
-        self._name = run.jobs.marker
+        self._name = run.sender.jobs.marker
         self._queue: Any = None
         self._cleared: dict[str, dict[str, Clearance]] = {}
         """By worker. Empty for one that was refused."""
         self._owed: dict[str, Cell] = {}
 
     async def open(self) -> None:
-        run = self._run
-        pins = {name: reader.pin for name, reader in run.readers.items() if reader.pin}
-        forms = {name: reader.form for name, reader in run.readers.items() if reader.form}
+        run, readers = self._run, self._run.sender.readers
+        pins = {name: reader.pin for name, reader in readers.items() if reader.pin}
+        forms = {name: reader.form for name, reader in readers.items() if reader.form}
         work = replace(run.work, cells=[], pins=pins, forms=forms)
-        outpost = Outpost(self._name, work, run.recall, run.flow_run_id)
+        plugin = PlanPlugin(self._name, work, run.sender.recording.reusable)
         try:
             self._queue = await asyncio.to_thread(distributed.Queue, self._name, self._client)
             await asyncio.to_thread(self._client.wait_for_workers, 1, CONNECT_SECONDS)
-            await asyncio.to_thread(self._client.register_plugin, outpost)
+            await asyncio.to_thread(self._client.register_plugin, plugin)
         except (OSError, ImportError, distributed.exceptions.WorkerStartTimeoutError) as error:
             raise RefusedError(
                 f"No Dask worker took the plan ({error}). Install this version of ctxlab "
@@ -84,7 +84,7 @@ class Cluster:
         try:
             await self._send(cells)
         except (OSError, distributed.CancelledError) as error:
-            self._run.brake.halt(f"The Dask scheduler was lost ({error}).")
+            self._run.limits.stop(f"The Dask scheduler was lost ({error}).")
 
     def close(self) -> None:
         with self._client:
@@ -92,30 +92,30 @@ class Cluster:
             self._queue.close()
 
     async def _send(self, cells: list[Cell]) -> None:
-        brake, todo = self._run.brake, deque(cells)
+        limits, todo = self._run.limits, deque(cells)
         self._owed = {cell.id: cell for cell in cells}
-        least = self._run.plan.settings.concurrency
+        least = self._run.work.plan.settings.concurrency
         size = min(LARGEST_BATCH, max(least, len(cells) // (4 * len(self._cleared))))
         busy: dict[str, tuple[Any, list[Cell]]] = {}
         last_busy = time.monotonic()
-        while busy or (todo and not brake.reason):
+        while busy or (todo and not limits.stop_reason):
             workers = await self._workers()
             ended = [w for w, (future, _) in busy.items() if future.done() or w not in workers]
-            await self._hear()
+            await self._receive()
             for worker in ended:
                 todo.extendleft(reversed(await self._unanswered(worker, *busy.pop(worker))))
-            if brake.reason and busy:
+            if limits.stop_reason and busy:
                 await asyncio.to_thread(
-                    self._client.run, halt, self._name, brake.reason, on_error="ignore"
+                    self._client.run, stop, self._name, limits.stop_reason, on_error="ignore"
                 )
             for worker in workers - busy.keys():
-                if todo and not brake.reason and (clearances := await self._joined(worker)):
+                if todo and not limits.stop_reason and (clearances := await self._joined(worker)):
                     some = [todo.popleft() for _ in range(min(size, len(todo)))]
                     arguments = clearances[some[0].reader], some, label(some)
                     busy[worker] = await self._submit(worker_batch, worker, *arguments), some
             last_busy = time.monotonic() if busy else last_busy
             if time.monotonic() - last_busy > NO_WORKER_SECONDS:
-                brake.halt("No Dask worker is left.")
+                limits.stop("No Dask worker is left.")
             await asyncio.sleep(0.1)
 
     async def _unanswered(self, worker: str, future: Any, cells: list[Cell]) -> list[Cell]:
@@ -125,7 +125,7 @@ class Cluster:
             await asyncio.to_thread(future.cancel)
         elif left:
             cause = await asyncio.to_thread(future.exception)
-            self._run.brake.halt(f"Worker {worker} gave up a batch ({cause or 'see its log'}).")
+            self._run.limits.stop(f"Worker {worker} gave up a batch ({cause or 'see its log'}).")
         return left
 
     async def _joined(self, worker: str) -> dict[str, Clearance]:
@@ -142,7 +142,7 @@ class Cluster:
             future = await self._submit(worker_gates, worker, own, worker)
             while not future.done() and worker in await self._workers():
                 await asyncio.sleep(0.1)
-            await self._hear(worker)
+            await self._receive(worker)
             if not future.done():
                 raise RefusedError(f"Worker {worker} was lost at the gates.")
             result = await asyncio.to_thread(lambda f: f.exception() or f.result(), future)
@@ -153,20 +153,20 @@ class Cluster:
         self._cleared[worker] = clearances
         say(f"Gates passed on worker {worker}")
 
-    async def _hear(self, gated: str = "") -> None:
-        """Journal and grade whatever the workers have relayed."""
+    async def _receive(self, gated: str = "") -> None:
+        """Journal and grade whatever the workers have posted."""
         run = self._run
         for packet in await asyncio.to_thread(self._queue.get, batch=True):
-            for news in pickle.loads(packet):
-                if isinstance(news, Answered):
-                    if self._owed.pop(news.cell.id, None):
-                        await conclude(run, *news)
+            for message in pickle.loads(packet):
+                if isinstance(message, Answered):
+                    if self._owed.pop(message.cell.id, None):
+                        await run.scorer.score(*message)
                     continue
-                table, row = news
+                table, row = message
                 if table == "gates":
                     row |= {"detail": f"On worker {gated}: {row['detail']}"}
                 elif not row.get("reused_from"):
-                    run.brake.spend(row)
+                    run.limits.spend(row)
                 run.journal.append(table, row)
         await run.journal.sync()
 

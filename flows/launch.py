@@ -1,13 +1,13 @@
 """Starting a flow from a command. Prefect is imported late, while the servers come up."""
 
 from ctxlab.errors import RefusedError
-from ctxlab.execution.handover import Handover
 from ctxlab.execution.run import Run
-from ctxlab.execution.wave import stored_plan
 from ctxlab.experiment.durations import seconds
 from ctxlab.experiment.plan import Plan
+from ctxlab.flows.request import WaveRequest
 from ctxlab.flows.runner import run_flow
 from ctxlab.reporting.report import Report, load_report
+from ctxlab.store.resume import stored_plan
 from ctxlab.store.store import Store
 from ctxlab.store.waves import find_wave
 
@@ -24,10 +24,10 @@ def run_wave(
     """Raises RefusedError if a gate refuses."""
     seconds(wait)
     store.create()
-    given = Handover(plan, parent)
+    request = WaveRequest(plan, parent)
     where = {"experiment": str(plan.source), "data": str(store.folder)}
-    run = run_flow("wave.wave", given, plan, **where, reuse=reuse, wait=wait, dask=dask)
-    return _outcome(run, given, store)
+    run = run_flow("wave.wave", request, plan, **where, reuse=reuse, wait=wait, dask=dask)
+    return _outcome(run, request, store)
 
 
 def rerun_wave(
@@ -40,25 +40,24 @@ def rerun_wave(
     if wave.status == "completed":
         return _report(store, wave.id)
     with store.hold(wave.id):  # say at once if another process has it
-        given = Handover()
+        request = WaveRequest()
     where = {"wave": wave.id, "data": str(store.folder)}
-    return _outcome(
-        run_flow("wave.rerun", given, plan, **where, wait=wait, dask=dask), given, store
-    )
+    run = run_flow("wave.rerun", request, plan, **where, wait=wait, dask=dask)
+    return _outcome(run, request, store)
 
 
 def check_gates(plan: Plan, store: Store) -> Run:
     store.create()
     where = {"experiment": str(plan.source), "data": str(store.folder)}
-    run = run_flow("health.health", Handover(plan), plan, **where)
+    run = run_flow("health.health", WaveRequest(plan), plan, **where)
     if run.refusal:
         raise RefusedError(f"{run.refusal}\nThen run `ctxlab check` again.")
-    if run.brake.reason:
-        raise RefusedError(f"The check did not finish. {run.brake.reason}")
+    if run.limits.stop_reason:
+        raise RefusedError(f"The check did not finish. {run.limits.stop_reason}")
     return run
 
 
-def _outcome(run: Run, given: Handover, store: Store) -> Report:
+def _outcome(run: Run, request: WaveRequest, store: Store) -> Report:
     wave_id = run.work.wave_id
     assert wave_id
     if run.refusal:
@@ -67,7 +66,7 @@ def _outcome(run: Run, given: Handover, store: Store) -> Report:
             f"{store.command(f'rerun {wave_id}')}\n"
             "If you change the experiment or the model, start a new wave with `ctxlab run`."
         )
-    return given.report or _report(store, wave_id)
+    return request.report or _report(store, wave_id)
 
 
 def _report(store: Store, wave_id: str) -> Report:

@@ -14,16 +14,16 @@ import httpx
 from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt
 
 from ctxlab.errors import CtxlabError, InputError, RefusedError
-from ctxlab.execution.handover import HANDOVER, Handover
 from ctxlab.execution.run import Run
 from ctxlab.experiment.plan import Plan
+from ctxlab.flows.request import WaveRequest
 from ctxlab.progress import say
 from ctxlab.servers import daemon, prefect_server
 
 STARTS = 6
 
 
-def run_flow(path: str, given: Handover, plan: Plan, **parameters: object) -> Run:
+def run_flow(path: str, request: WaveRequest, plan: Plan, **parameters: object) -> Run:
     """Run the flow `module.name`. The store holds the result, so losing Prefect loses nothing."""
     module, name = path.split(".")
     with daemon.in_use(), ThreadPoolExecutor(1) as pool:
@@ -38,23 +38,22 @@ def run_flow(path: str, given: Handover, plan: Plan, **parameters: object) -> Ru
         warming.join()
 
         async def call() -> None:
-            HANDOVER.set(given)
             with connected(api_url):
-                await _call(partial(flow, **parameters), given)
+                await _call(partial(flow, request=request, **parameters), request)
 
         try:
             _complete(call())
         except CtxlabError:
             raise
         except (Exception, asyncio.CancelledError) as error:
-            if _is_prefects(error) and given.run:
+            if _is_prefects(error) and request.run:
                 say(f"Prefect did not record the end of this run ({error}). The store has it.")
             elif _is_prefects(error):
                 raise RefusedError(f"Prefect would not start the flow: {error}") from None
-            elif not isinstance(error, asyncio.CancelledError) or not given.run:
+            elif not isinstance(error, asyncio.CancelledError) or not request.run:
                 raise
-    assert given.run
-    return given.run
+    assert request.run
+    return request.run
 
 
 def configured_urls() -> tuple[str | None, str | None]:
@@ -70,12 +69,12 @@ def configured_urls() -> tuple[str | None, str | None]:
     return found.api.url, found.ui_url
 
 
-async def _call(flow: Callable[..., Any], given: Handover) -> None:
+async def _call(flow: Callable[..., Any], request: WaveRequest) -> None:
     """Run the flow. A server still recording an earlier wave may say 503 to the first tries."""
 
     def busy(error: BaseException) -> bool:
         refused = isinstance(error, httpx.HTTPStatusError) and error.response.status_code == 503
-        return refused and not given.run
+        return refused and not request.run
 
     async for attempt in AsyncRetrying(
         retry=retry_if_exception(busy),

@@ -6,13 +6,14 @@ from importlib.util import find_spec
 
 from ctxlab.core.cell import Cell
 from ctxlab.errors import InputError
-from ctxlab.execution.run import Clearance, Run
+from ctxlab.execution.run import Run
+from ctxlab.execution.sender import Clearance
 from ctxlab.progress import bar
 from ctxlab.tasks.cells import send_cells
 
 
 @asynccontextmanager
-async def sender(
+async def sending(
     run: Run, clearances: dict[str, Clearance], dask: str | None
 ) -> AsyncIterator[Callable[[list[Cell]], Awaitable[None]]]:
     async def here(cells: list[Cell]) -> None:
@@ -27,5 +28,5 @@ async def sender(
 
             cluster = await stack.enter_async_context(connect(run, clearances, dask))
         run.mark("running")
-        with bar("Cells", run.due) as run.advance:
+        with bar("Cells", run.scorer.due) as run.scorer.advance:
             yield cluster.send if cluster else here

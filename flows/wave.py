@@ -3,14 +3,15 @@
 from contextlib import AbstractAsyncContextManager
 
 from prefect import State, flow
+from prefect.runtime import flow_run
+from prefect.utilities.annotations import quote
 
-from ctxlab.execution.handover import handover
-from ctxlab.execution.run import Run
-from ctxlab.execution.session import new_wave, same_wave, take_up_again
+from ctxlab.execution.run import Run, new_wave, same_wave
 from ctxlab.execution.stages import stages
 from ctxlab.experiment.durations import seconds
-from ctxlab.flows.lineage import announce, final_state
-from ctxlab.flows.sending import sender
+from ctxlab.flows.flow_run import announce, final_state
+from ctxlab.flows.request import FromCommand, WaveRequest
+from ctxlab.flows.sending import sending
 from ctxlab.gates.chain import pass_gates
 from ctxlab.store.store import Store
 from ctxlab.tasks.freeze import freeze
@@ -24,34 +25,45 @@ async def wave(
     reuse: bool = False,
     wait: str = "0s",
     dask: str | None = None,
+    request: FromCommand = None,
 ) -> State:
     """Run an experiment as a new wave."""
-    store, plan = Store(data), await freeze(experiment)
-    return await _carry_out(new_wave(store, plan, reuse, handover().parent), store, wait, dask)
+    store, request = Store(data), request or WaveRequest()
+    plan = await freeze(experiment, quote(request.plan))  # type: ignore[call-overload]
+    opening = new_wave(store, plan, reuse, request.parent, flow_run.id)
+    return await _carry_out(opening, store, wait, dask, request)
 
 
 @flow(name="ctxlab-rerun", persist_result=False)
 async def rerun(
-    wave: str | None = None, data: str | None = None, wait: str = "0s", dask: str | None = None
+    wave: str | None = None,
+    data: str | None = None,
+    wait: str = "0s",
+    dask: str | None = None,
+    request: FromCommand = None,
 ) -> State:
     """Send a wave's error, undelivered and pending cells, from its frozen plan."""
-    store = Store(data)
-    return await _carry_out(same_wave(store, wave), store, wait, dask)
+    store, request = Store(data), request or WaveRequest()
+    return await _carry_out(same_wave(store, wave, flow_run.id), store, wait, dask, request)
 
 
 async def _carry_out(
-    opening: AbstractAsyncContextManager[Run], store: Store, wait: str, dask: str | None
+    opening: AbstractAsyncContextManager[Run],
+    store: Store,
+    wait: str,
+    dask: str | None,
+    request: WaveRequest,
 ) -> State:
     patience = seconds(wait)
     async with opening as run:
-        await announce(run)
-        while run.due:
+        await announce(run, request)
+        while run.scorer.due:
             clearances = await pass_gates(run, patience)  # or the run ends here, refused
-            async with sender(run, clearances, dask) as send:
+            async with sending(run, clearances, dask) as send:
                 for cells in stages(run, store):
                     await send(cells)
-            if not (patience and take_up_again(run, store)):
+            if not (patience and run.resume_after_outage(store)):
                 break
     if run.work.wave_id and not run.refusal:
-        await report(store, run.work.wave_id)
+        request.report = await report(store, run.work.wave_id)
     return final_state(run)

@@ -5,7 +5,8 @@ import time
 from prefect import State
 
 from ctxlab.errors import RefusedError
-from ctxlab.execution.run import Clearance, Run
+from ctxlab.execution.run import Run
+from ctxlab.execution.sender import Clearance, Sender
 from ctxlab.gates.bundle import bundle
 from ctxlab.gates.identity import identity
 from ctxlab.gates.lock import lock
@@ -21,7 +22,7 @@ async def pass_gates(run: Run, wait: float) -> dict[str, Clearance]:
     """A clearance for every reader. Raises RefusedError if `wait` seconds bring none."""
     deadline, pause = time.monotonic() + wait, 1.0
     while True:
-        results = {reader: await clear(run, reader) for reader in run.readers}
+        results = {reader: await clear(run.sender, reader) for reader in run.sender.readers}
         clearances = {k: v for k, v in results.items() if isinstance(v, Clearance)}
         if len(clearances) == len(results):
             return clearances
@@ -31,16 +32,16 @@ async def pass_gates(run: Run, wait: float) -> dict[str, Clearance]:
         run.mark("waiting", cause)
         pause = min(pause * 2, LONGEST_PAUSE, left)
         say(f"{cause}\nHolding at the gate. The next try is in {pause:.0f} s.")
-        if await run.brake.applied_within(pause):
+        if await run.limits.stopped_within(pause):
             raise RefusedError(cause)
 
 
-async def clear(run: Run, reader: str, *, as_tasks: bool = True) -> Clearance | str:
+async def clear(sender: Sender, reader: str, *, as_tasks: bool = True) -> Clearance | str:
     """Each gate takes the clearance of the one before, which draws the edges in Prefect."""
-    clearance = Clearance(reader=reader, marker=run.jobs.marker)
-    for name in run.gates_for(reader):
+    clearance = Clearance(reader=reader, marker=sender.jobs.marker)
+    for name in sender.gates_for(reader):
         gate = GATES[name]
-        result = await (gate(run, clearance) if as_tasks else gate.fn(run, clearance))
+        result = await (gate(sender, clearance) if as_tasks else gate.fn(sender, clearance))
         if isinstance(result, State):
             return result.message or ""
         clearance = result

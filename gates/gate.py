@@ -9,28 +9,28 @@ from prefect.runtime import task_run
 from prefect.states import Failed
 
 from ctxlab.errors import RefusedError
-from ctxlab.execution.run import Clearance, Run
+from ctxlab.execution.sender import Clearance, Sender
 
-Check = Callable[[Run, str], Awaitable[str]]
+Check = Callable[[Sender, str], Awaitable[str]]
 """Given a reader's name, it returns what it proved, or raises RefusedError."""
-Gate = Task[[Run, Clearance], Coroutine[Any, Any, Clearance | State]]
+Gate = Task[[Sender, Clearance], Coroutine[Any, Any, Clearance | State]]
 
 
 def gate(check: Check) -> Gate:
     name = check.__name__
 
-    async def passing(run: Run, clearance: Clearance) -> Clearance | State:
-        reader = clearance.reader
+    async def passing(sender: Sender, clearance: Clearance) -> Clearance | State:
+        reader, recording = clearance.reader, sender.recording
         try:
-            passed, detail = True, await check(run, reader)
+            passed, detail = True, await check(sender, reader)
         except RefusedError as refusal:
             passed, detail = False, str(refusal)
-        row = {"wave_id": run.work.wave_id, "reader": reader, "gate": name, "passed": passed}
-        row |= {"detail": detail, "model_digest": run.readers[reader].pin}
-        form = run.readers[reader].form
-        ids = {"flow_run_id": run.flow_run_id, "task_run_id": task_run.id}
-        run.journal.append("gates", {**row, **ids, "form": form and form.model_dump()})
-        await run.journal.sync()
+        row = {"wave_id": recording.wave_id, "reader": reader, "gate": name, "passed": passed}
+        row |= {"detail": detail, "model_digest": sender.readers[reader].pin}
+        form = sender.readers[reader].form
+        ids = {"flow_run_id": recording.flow_run_id, "task_run_id": task_run.id}
+        recording.journal.append("gates", {**row, **ids, "form": form and form.model_dump()})
+        await recording.journal.sync()
         if not passed:
             message = f'The {name} gate refused reader "{reader}". {detail}'
             return Failed(name="Refused", message=message)

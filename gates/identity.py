@@ -1,14 +1,14 @@
 """The identity gate."""
 
 from ctxlab.errors import RefusedError
-from ctxlab.execution.run import Run
+from ctxlab.execution.sender import Sender
 from ctxlab.gates.gate import gate
 
 
 @gate
-async def identity(run: Run, name: str) -> str:
+async def identity(sender: Sender, name: str) -> str:
     """The reader answers, with the weights that the wave is pinned to. No inference."""
-    reader, wanted = run.readers[name], run.plan.readers[name].digest
+    reader, wanted = sender.readers[name], sender.plan.readers[name].digest
     digest = await reader.identify()
     if digest is None:
         reader.pin = reader.pin or wanted

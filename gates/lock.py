@@ -1,13 +1,13 @@
 """The lock gate, for agents only."""
 
-from ctxlab.execution.run import Run
+from ctxlab.execution.sender import Sender
 from ctxlab.gates.gate import gate
 from ctxlab.readers.reader import Sandboxed
 
 
 @gate
-async def lock(run: Run, name: str) -> str:
+async def lock(sender: Sender, name: str) -> str:
     """Each rule of the sandbox is tried from inside, and holds."""
-    reader = run.readers[name]
+    reader = sender.readers[name]
     assert isinstance(reader, Sandboxed)
     return await reader.check_lock()

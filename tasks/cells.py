@@ -1,6 +1,5 @@
 """Sending cells: a Prefect task for each in a small wave, and for each batch in a large one."""
 
-import asyncio
 from collections import Counter
 from functools import partial
 
@@ -11,25 +10,28 @@ from prefect.states import Completed, Failed
 from prefect.utilities.annotations import quote
 
 from ctxlab.core.cell import Cell
-from ctxlab.execution.attempt import Attempt, attempt_batch, attempt_cell
-from ctxlab.execution.dealing import deal
-from ctxlab.execution.run import Clearance, Run
-from ctxlab.execution.wave import batches
+from ctxlab.execution.run import Run
+from ctxlab.execution.scorer import Attempt
+from ctxlab.execution.sender import Clearance
 
 MOST_CELL_TASKS = 500
 """Prefect spends more on a task than we do on a call, and drops records under a flood."""
+SMALLEST_BATCH = 200
+MOST_BATCHES = 40
 
 
 async def send_cells(run: Run, clearance: Clearance, cells: list[Cell]) -> None:
     if len(run.work.cells) <= MOST_CELL_TASKS:
-        await deal(cells, partial(cell, run, clearance), run.slots, run.brake)
+        await run.limits.run_concurrently(cells, partial(cell, run, clearance))
         return
 
     async def send(some: list[Cell]) -> None:
         await batch(run, clearance, quote(some), label(some))  # type: ignore[call-overload]
 
+    size = max(SMALLEST_BATCH, -(-len(run.work.cells) // MOST_BATCHES))
+    batches = [cells[start : start + size] for start in range(0, len(cells), size)]
     # Two at once, so that the slots stay full from one batch to the next.
-    await deal(batches(cells, len(run.work.cells)), send, asyncio.Semaphore(2), run.brake)
+    await run.limits.run_concurrently(batches, send, at_once=2)
 
 
 @task(
@@ -39,7 +41,7 @@ async def send_cells(run: Run, clearance: Clearance, cells: list[Cell]) -> None:
 )
 async def cell(run: Run, clearance: Clearance, cell: Cell) -> State:
     """Send one cell, prove its delivery, and grade the reply."""
-    attempt = await attempt_cell(run, clearance, cell, task_run.id)
+    attempt = await run.attempt(clearance, cell, task_run.id)
     if attempt.failed:
         return Failed(name=attempt.status.capitalize(), message=f"{cell.id}: {attempt.detail}")
     score = "" if attempt.score is None else f", score {attempt.score:g}"
@@ -49,7 +51,13 @@ async def cell(run: Run, clearance: Clearance, cell: Cell) -> State:
 @task(task_run_name="{label}", cache_policy=NO_CACHE, persist_result=False)
 async def batch(run: Run, clearance: Clearance, cells: list[Cell], label: str) -> State:
     """Send some cells. `cells.task_run_id` tells which."""
-    return batch_state(await attempt_batch(run, clearance, cells, task_run.id), len(cells))
+    attempts, task_run_id = [], task_run.id
+
+    async def one(cell: Cell) -> None:
+        attempts.append(await run.attempt(clearance, cell, task_run_id))
+
+    await run.limits.run_concurrently(cells, one)
+    return _batch_state(attempts, len(cells))
 
 
 def label(cells: list[Cell]) -> str:
@@ -57,7 +65,7 @@ def label(cells: list[Cell]) -> str:
     return f"cells {first} to {last} · {cells[0].reader}"
 
 
-def batch_state(attempts: list[Attempt], planned: int) -> State:
+def _batch_state(attempts: list[Attempt], planned: int) -> State:
     statuses = Counter(attempt.status for attempt in attempts)
     statuses += Counter(pending=planned - len(attempts))
     counts = ", ".join(f"{count} {status}" for status, count in statuses.items())

@@ -5,12 +5,11 @@ from pathlib import Path
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
-from ctxlab.execution.handover import handover
 from ctxlab.experiment.freeze import freeze_file
 from ctxlab.experiment.plan import Plan
 
 
 @task(task_run_name="freeze", cache_policy=NO_CACHE, persist_result=False)
-async def freeze(experiment: str) -> Plan:
+async def freeze(experiment: str, frozen: Plan | None) -> Plan:
     """Read every file that the experiment names, once, into a hashed plan."""
-    return handover().plan or freeze_file(Path(experiment))
+    return frozen or freeze_file(Path(experiment))

@@ -10,62 +10,60 @@ from prefect.runtime import task_run
 from prefect.states import Completed, Failed
 
 from ctxlab.core.cell import Cell
-from ctxlab.execution.recall import Recall
-from ctxlab.execution.run import Clearance
-from ctxlab.execution.station import Station
+from ctxlab.execution.reuse import ReusableCalls
+from ctxlab.execution.sender import Clearance
 from ctxlab.execution.wave import Work
+from ctxlab.execution.worker import WorkerRun
 from ctxlab.gates.chain import clear
 
 
-class Outpost(distributed.WorkerPlugin):
+class PlanPlugin(distributed.WorkerPlugin):
     """Carries the plan to every worker, those that join later too. Its name is its queue's."""
 
-    def __init__(self, name: str, work: Work, recall: Recall, flow_run_id: str | None) -> None:
-        self.name = name
-        self._work, self._recall, self._flow_run_id = work, recall, flow_run_id
-        self._station: Station | None = None
+    def __init__(self, name: str, work: Work, reusable: ReusableCalls) -> None:
+        self.name, self._work, self._reusable = name, work, reusable
+        self._run: WorkerRun | None = None
 
-    def station(self) -> Station:
-        if self._station is None:
+    def run(self) -> WorkerRun:
+        if self._run is None:
             queue = distributed.Queue(self.name, client=distributed.get_client())  # type: ignore[no-untyped-call]
-            self._station = Station(self._work, self._recall, queue.put)
-            self._station.run.flow_run_id = self._flow_run_id
-        return self._station
+            self._run = WorkerRun(self._work, self._reusable, queue.put)
+        return self._run
 
-    def halt(self, reason: str) -> None:
-        if self._station:
-            self._station.halt(reason)
+    def stop(self, reason: str) -> None:
+        if self._run:
+            self._run.stop(reason)
 
     def teardown(self, worker: Any) -> None:
-        if self._station:
-            self._station.close()
+        if self._run:
+            self._run.close()
 
 
-def halt(name: str, reason: str, dask_worker: Any) -> None:
-    dask_worker.plugins[name].halt(reason)
+def stop(name: str, reason: str, dask_worker: Any) -> None:
+    dask_worker.plugins[name].stop(reason)
 
 
 @task(
     task_run_name="gates on {worker} · {after.reader}", cache_policy=NO_CACHE, persist_result=False
 )
-def worker_gates(outpost: str, after: Clearance, worker: str) -> Clearance | State:
+def worker_gates(plugin: str, after: Clearance, worker: str) -> Clearance | State:
     """Every gate again, from this worker to the endpoint that it will call."""
-    station = _station(outpost)
-    result = station.do(clear(station.run, after.reader, as_tasks=False))
+    run = _worker_run(plugin)
+    result = run.wait_for(clear(run.sender, after.reader, as_tasks=False))
     return Failed(name="Refused", message=result) if isinstance(result, str) else result
 
 
 @task(task_run_name="{label}", cache_policy=NO_CACHE, persist_result=False)
-def worker_batch(outpost: str, clearance: Clearance, cells: list[Cell], label: str) -> State:
+def worker_batch(plugin: str, clearance: Clearance, cells: list[Cell], label: str) -> State:
     """Send some cells. `cells.task_run_id` tells which."""
-    station = _station(outpost)
-    if causes := station.do(station.ask_all(clearance, cells, task_run.id)):
+    run = _worker_run(plugin)
+    if causes := run.wait_for(run.send(clearance, cells, task_run.id)):
         commonest = (f"{count} × {cause}" for cause, count in Counter(causes).most_common(3))
         return Failed(name="Incomplete", message="\n".join(commonest))
     return Completed()
 
 
-def _station(name: str) -> Station:
-    outpost = distributed.get_worker().plugins[name]
-    assert isinstance(outpost, Outpost)
-    return outpost.station()
+def _worker_run(name: str) -> WorkerRun:
+    plugin = distributed.get_worker().plugins[name]
+    assert isinstance(plugin, PlanPlugin)
+    return plugin.run()

@@ -11,12 +11,13 @@ from pathlib import Path
 from aiohttp import web
 
 from ctxlab.delivery.observer import messages_in
-from ctxlab.execution.attempt import attempt_cell
-from ctxlab.execution.canary import send_canary
-from ctxlab.execution.run import Clearance, Run
+from ctxlab.errors import RefusedError
+from ctxlab.execution.reuse import ReusableCalls
+from ctxlab.execution.run import Run
 from ctxlab.execution.wave import begin_wave
 from ctxlab.experiment.file import load_experiment
 from ctxlab.experiment.freeze import freeze
+from ctxlab.gates.chain import clear
 from ctxlab.readers.negotiation import PUZZLE
 
 
@@ -141,25 +142,25 @@ class Rows:
 
 
 def run_cells(path: Path, after_gates=lambda: None) -> Rows:
-    """The gates' canaries and every cell of reader "r", without the cost of Prefect and DuckDB."""
+    """The gates and every cell of reader "r", without the cost of Prefect's server and DuckDB."""
     rows = Rows()
-    run = Run(begin_wave(rows, freeze(load_experiment(path)), "w"), rows)
-    clearance = Clearance(reader="r", marker=run.jobs.marker, gates=run.gates_for("r"))
+    run = Run(begin_wave(rows, freeze(load_experiment(path)), "w"), rows, ReusableCalls())
     cells = iter(run.work.cells)
 
-    async def worker():
+    async def worker(clearance):
         for cell in cells:
-            await attempt_cell(run, clearance, cell, "")
+            await run.attempt(clearance, cell, "")
 
     async def main():
         try:
-            await run.readers["r"].identify()
-            for job in (*run.jobs.marker_canaries(), *run.jobs.bundle_canaries().values()):
-                await send_canary(run, "r", job, "A canary")
+            clearance = await clear(run.sender, "r", as_tasks=False)
+            if isinstance(clearance, str):
+                raise RefusedError(clearance)
             after_gates()
-            await asyncio.gather(*(worker() for _ in range(run.plan.settings.concurrency)))
+            workers = range(run.work.plan.settings.concurrency)
+            await asyncio.gather(*(worker(clearance) for _ in workers))
         finally:
-            await run.close()
+            await run.sender.close()
 
     asyncio.run(main())
     return rows

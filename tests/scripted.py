@@ -15,7 +15,7 @@ import pytest
 
 from ctxlab.agents.fixed_reply import fixed_reply
 from ctxlab.agents.request import PATHS, Request
-from ctxlab.readers.reader import ToolCall
+from ctxlab.core.transcript import ToolCall
 from ctxlab.sandbox.git import NEUTRAL
 
 SHELLS = {"Bash": "command", "bash": "command", "shell": "command", "exec_command": "cmd"}

@@ -11,8 +11,8 @@ from ctxlab.agents.request import PATHS, Request
 from ctxlab.agents.response import read_reply
 from ctxlab.agents.tap import Tap
 from ctxlab.agents.upstream import Upstream
+from ctxlab.core.transcript import ToolCall
 from ctxlab.readers.errors import RequestError
-from ctxlab.readers.reader import ToolCall
 
 KEY = "sk-the-real-key"
 BODY = '{ "model":"m",  "stream": %s, "messages": [{"role": "user", "content": "caf\\u00e9 ☃"}]}'

@@ -6,9 +6,8 @@ from fakes import is_cell, question
 
 import ctxlab
 from ctxlab.delivery.envelope import BEGIN, END
-from ctxlab.execution.attempt import attempt_cell
-from ctxlab.execution.run import Clearance
-from ctxlab.execution.session import new_wave
+from ctxlab.execution.run import new_wave
+from ctxlab.execution.sender import Clearance
 from ctxlab.experiment.freeze import freeze_file
 from ctxlab.records import sha256
 from ctxlab.store.store import Store
@@ -191,10 +190,12 @@ def test_a_large_wave_runs_in_batches_in_the_planned_order(lab):
 def test_no_cell_is_sent_without_this_runs_whole_clearance(lab):
     async def try_without(plan):
         async with new_wave(Store(), plan, reuse=False) as run:
-            whole = Clearance(reader="fake", marker=run.jobs.marker, gates=run.gates_for("fake"))
+            whole = Clearance(
+                reader="fake", marker=run.sender.jobs.marker, gates=run.sender.gates_for("fake")
+            )
             for flaw in ({"gates": ("identity", "marker")}, {"marker": "old"}, {"reader": "other"}):
                 with pytest.raises(PermissionError):
-                    await attempt_cell(run, whole.model_copy(update=flaw), run.work.cells[0], "")
+                    await run.attempt(whole.model_copy(update=flaw), run.work.cells[0], "")
 
     asyncio.run(try_without(freeze_file(lab.experiment())))
     assert lab.ollama.requests == []

@@ -5,8 +5,8 @@ from functools import partial
 
 import pytest
 
-from ctxlab.execution.run import Clearance
-from ctxlab.execution.session import new_wave
+from ctxlab.execution.run import new_wave
+from ctxlab.execution.sender import Clearance
 from ctxlab.experiment.freeze import freeze_file
 from ctxlab.gates import chain
 from ctxlab.store.store import Store
@@ -31,8 +31,9 @@ def gates(lab, monkeypatch):
 
 def test_a_healthy_reader_is_cleared_and_each_gate_is_recorded(lab, gates, capsys):
     run = gates()
-    run.demand(run.clearances["fake"], "fake")
-    assert run.readers["fake"].pin == lab.ollama.digest
+    gates, marker = run.sender.gates_for("fake"), run.sender.jobs.marker
+    assert run.clearances == {"fake": Clearance(reader="fake", marker=marker, gates=gates)}
+    assert run.sender.readers["fake"].pin == lab.ollama.digest
     rows = lab.sql("SELECT gate, passed, detail FROM gates ORDER BY checked_at")
     assert [row[:2] for row in rows] == [("identity", True), ("marker", True), ("bundle", True)]
     assert "did not echo" in rows[1][2] and "Gates passed for fake" in capsys.readouterr().err
@@ -61,18 +62,18 @@ def test_the_experiments_digest_must_match(lab, gates, digest, refused):
 def test_the_waves_own_pin_must_match(gates):
     assert (
         "began on b2"
-        in gates(prepare=lambda run: setattr(run.readers["fake"], "pin", "b2")).refusal
+        in gates(prepare=lambda run: setattr(run.sender.readers["fake"], "pin", "b2")).refusal
     )
 
 
 def test_a_reader_with_no_digest_is_held_to_the_name_that_the_experiment_pins(lab, gates):
     def nameless(run):
-        identify = run.readers["fake"].identify
+        identify = run.sender.readers["fake"].identify
 
         async def without_digest():
             await identify()
 
-        run.readers["fake"].identify = without_digest
+        run.sender.readers["fake"].identify = without_digest
 
     reader = lab.ollama.reader | {"digest": "another"}
     assert "model_changed" in gates(prepare=nameless, readers={"fake": reader}).refusal
@@ -90,7 +91,7 @@ def test_the_wait_backs_off_until_the_server_is_mended_or_it_is_interrupted(
         return interrupted
 
     lab.ollama.silent = True
-    run = gates(3600, lambda run: setattr(run.brake, "applied_within", pause))
+    run = gates(3600, lambda run: setattr(run.limits, "stopped_within", pause))
     assert (taken, bool(run.refusal)) == (pauses, interrupted)
     assert capsys.readouterr().err.count("Holding at the gate") == len(pauses)
     waiting = (
@@ -107,7 +108,7 @@ def test_gates_run_as_tasks_that_keep_no_result(lab, monkeypatch):
 
     async def clearing():
         async with new_wave(Store(), freeze_file(lab.experiment()), False) as run:
-            return await chain.clear(run, "fake")
+            return await chain.clear(run.sender, "fake")
 
     monkeypatch.setattr(chain, "GATES", dict.fromkeys(chain.GATES, as_task))
     assert isinstance(asyncio.run(clearing()), Clearance)

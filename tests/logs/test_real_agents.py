@@ -17,7 +17,7 @@ from ctxlab.agents import session
 from ctxlab.agents.fixed_reply import fixed_reply
 from ctxlab.agents.schemes import claude_code, codex
 from ctxlab.agents.upstream import Stream
-from ctxlab.readers.reader import ToolCall
+from ctxlab.core.transcript import ToolCall
 from ctxlab.sandbox import tools
 from ctxlab.sandbox.bubblewrap import Mount, Sandbox
 

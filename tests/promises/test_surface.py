@@ -29,6 +29,7 @@ from ctxlab.experiment.file import KINDS, Keys, SuiteKeys
 from ctxlab.experiment.readers import spec_type
 from ctxlab.experiment.task_file import _ALIASES, _FIELDS
 from ctxlab.flows.health import health
+from ctxlab.flows.request import FromCommand
 from ctxlab.flows.wave import rerun, wave
 from ctxlab.importing.results import FIELDS
 from ctxlab.readers.providers import PROVIDERS
@@ -91,7 +92,8 @@ def surface(lab, waves):
         rerun.fn,
         health.fn,
     ]:
-        arguments = inspect.signature(function).parameters
+        given = inspect.signature(function).parameters.values()
+        arguments = [each.name for each in given if each.annotation != FromCommand]
         yield f"python {function.__module__}.{function.__name__}", arguments
     yield "experiment", [*keys(Keys), *(f"tasks.{key}" for key in keys(SuiteKeys))]
     yield "pool", keys(Pool)

@@ -6,7 +6,7 @@ from typing import Any
 
 from ctxlab.agents.request import Request
 from ctxlab.agents.response import Event
-from ctxlab.readers.reader import ToolCall
+from ctxlab.core.transcript import ToolCall
 
 
 def fixed_reply(

@@ -9,8 +9,8 @@ from typing import Any
 
 import regex
 
+from ctxlab.core.transcript import ToolCall
 from ctxlab.readers.answers import storable
-from ctxlab.readers.reader import ToolCall
 
 _KEYS = ("command", "cmd")
 _IN_SCRIPT = re.compile(r"""\b(?:cmd|command)["']?\s*:\s*(["'`])((?:\\.|(?!\1)[^\\])*)\1""", re.S)

@@ -13,9 +13,10 @@ from ctxlab.agents.tap import Capture, exchange
 from ctxlab.agents.token_counts import TokenCountCheck
 from ctxlab.agents.upstream import Source
 from ctxlab.bundles.bundle import Bundle
+from ctxlab.core.transcript import ToolCall
 from ctxlab.delivery.receipt import Failure, Model, Receipt
 from ctxlab.readers.errors import RequestError
-from ctxlab.readers.reader import Call, CallFailedError, Kind, Log, Reader, Reply, ToolCall
+from ctxlab.readers.reader import Call, CallFailedError, Kind, Log, Reader, Reply
 from ctxlab.readers.retries import PATIENCE, with_retries
 from ctxlab.sandbox.bubblewrap import Exit
 

@@ -16,9 +16,9 @@ from ctxlab.agents.spec import AgentSpec
 from ctxlab.agents.tap import Capture
 from ctxlab.agents.upstream import Offline
 from ctxlab.bundles.tokens import estimate
+from ctxlab.core.transcript import ToolCall
 from ctxlab.errors import InputError, RefusedError
 from ctxlab.files.text import read_text
-from ctxlab.readers.reader import ToolCall
 from ctxlab.sandbox import tools, workspace
 from ctxlab.sandbox.bubblewrap import Mount, Sandbox
 from ctxlab.sandbox.paths import is_context

@@ -13,6 +13,7 @@ from ctxlab.agents.strategy import deliver
 from ctxlab.agents.tap import Capture
 from ctxlab.agents.upstream import Offline, Upstream
 from ctxlab.core.outcome import Outcome
+from ctxlab.core.transcript import Turn
 from ctxlab.errors import InputError, RefusedError
 from ctxlab.readers.form import RequestForm
 from ctxlab.readers.reader import Call, CallFailedError, Job, Log, Reader
@@ -71,7 +72,9 @@ class AgentReader:
             facts["pages_read"] = sorted(monitor.pages_read)
         reply = monitor.delivered[-1].reply
         cut_off = bool(reply and reply.finish == "length" and not ended.timed_out)
-        return Outcome(reply.text if reply else "", cut_off=cut_off, facts=facts)
+        replies = (call.reply.turn for call in watcher.delivered if call.reply)
+        transcript = (Turn("user", job.task.prompt), *replies)
+        return Outcome(reply.text if reply else "", cut_off, facts, transcript)
 
     def fix(self, failure: CallFailedError) -> str:
         if "provider's count" in str(failure) or "too_long" in failure.breaks:

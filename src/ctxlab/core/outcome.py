@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from ctxlab.core.transcript import Transcript
+
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
@@ -12,7 +14,8 @@ class Outcome:
     reply: str
     cut_off: bool = False
     facts: Mapping[str, Any] = field(default_factory=dict)
-    """What else the driver saw, as JSON: a transcript's measures, an agent's patch."""
+    """What else the driver saw, as JSON: a conversation's counts, an agent's patch."""
+    transcript: Transcript = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -32,7 +32,7 @@ class Task:
     """Chat messages that are sent before `prompt`, which is the user's last."""
 
     @property
-    def transcript(self) -> str:
+    def full_prompt(self) -> str:
         """The prompt as one text, with any earlier messages under their roles."""
         if not self.earlier:
             return self.prompt

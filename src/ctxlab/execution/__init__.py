@@ -1,1 +1,1 @@
-"""Running the cells of a wave."""
+"""Running a frozen plan: sending its cells, grading the replies and writing the rows."""

@@ -17,9 +17,9 @@ _SAY_MARKER = Task(id="canary", prompt="What is the marker?")
 
 
 class Jobs:
-    def __init__(self, plan: Plan, marker: str) -> None:
-        self._plan, self.marker = plan, marker
-        self.tasks = {task.id: task for task in plan.tasks}
+    def __init__(self, plan: Plan, plan_digest: str, marker: str) -> None:
+        self._plan, self._request, self.marker = plan, plan_digest[:12], marker
+        self._tasks = {task.id: task for task in plan.tasks}
         self._blocks = {
             digest: self._envelope(bundle) if plan.settings.envelope else Block(bundle)
             for digest, bundle in plan.bundles.items()
@@ -30,7 +30,7 @@ class Jobs:
         self._later_seeds = {name: number * plan.design.repeats for number, name in copies}
 
     def cell(self, cell: Cell) -> Job:
-        task = self.tasks[cell.task]
+        task = self._tasks[cell.task]
         condition, settings = self._plan.conditions[cell.condition], self._plan.settings
         return Job(
             task,
@@ -66,8 +66,8 @@ class Jobs:
         return Job(_SAY_OK, block, *fixed, treatment, foreign, max_tokens=1)
 
     def _envelope(self, bundle: Bundle) -> Block:
-        tokens, request = self._plan.tokens.get(bundle.digest, 0), self._plan.digest[:12]
-        return enveloped(bundle, request=request, tokens=tokens, marker=self.marker)
+        tokens = self._plan.tokens.get(bundle.digest, 0)
+        return enveloped(bundle, request=self._request, tokens=tokens, marker=self.marker)
 
     def _other_arms(self, task: str, own: str) -> tuple[str, ...]:
         digests = {condition.bundles.get(task, own) for condition in self._plan.conditions.values()}

@@ -5,17 +5,17 @@ from itertools import groupby
 
 from ctxlab.analysis.early_stopping import settled
 from ctxlab.core.cell import Cell
-from ctxlab.execution.attempt import record
 from ctxlab.execution.run import Run
+from ctxlab.execution.scorer import Attempt
 from ctxlab.store.frames import cell_frame
 from ctxlab.store.store import Store
 
-STOPPED = {"status": "skipped", "detail": "the wave stopped early, by plan"}
+SKIPPED = Attempt("skipped", "the wave stopped early, by plan")
 
 
 def stages(run: Run, store: Store) -> Iterator[list[Cell]]:
     """Take the next only when the last is done. What an early stop spares is marked `skipped`."""
-    in_blocks = run.plan.design.decision.stop_early
+    in_blocks = run.work.plan.design.decision.stop_early
 
     def turn(cell: Cell) -> int:
         """The least tried first, or cells that always fail would halt each rerun before the rest.
@@ -31,14 +31,14 @@ def stages(run: Run, store: Store) -> Iterator[list[Cell]]:
             continue
         stopped = False
         for _, block in groupby(own, key=lambda cell: (turn(cell), cell.block)):
-            if run.brake.reason:
+            if run.limits.stop_reason:
                 return
             cells = list(block)
             # Cells that are being tried again lie before any look, and are owed whatever it says.
             unsent = all(cell.attempt == 1 for cell in cells)
             if unsent and (stopped := stopped or _settled(run, store, cells[0])):
                 for cell in cells:
-                    record(run, cell, STOPPED)
+                    run.scorer.record(cell, SKIPPED)
             else:
                 yield cells
 
@@ -47,4 +47,4 @@ def _settled(run: Run, store: Store, first: Cell) -> bool:
     assert run.work.wave_id
     with store.read() as db:
         cells = cell_frame(db, run.work.wave_id)
-    return settled(cells, run.plan.design, first.reader, first.block)
+    return settled(cells, run.work.plan.design, first.reader, first.block)

@@ -7,15 +7,12 @@ from dataclasses import dataclass, field
 from duckdb import DuckDBPyConnection
 
 from ctxlab.core.cell import Cell
-from ctxlab.errors import InputError
 from ctxlab.experiment.order import slots
 from ctxlab.experiment.plan import Plan
 from ctxlab.readers.form import RequestForm
+from ctxlab.store import resume
 from ctxlab.store.journal import Journal, Row
-from ctxlab.store.waves import RERUN_TAKES
-
-SMALLEST_BATCH = 200
-MOST_BATCHES = 40
+from ctxlab.store.waves import Wave
 
 
 @dataclass
@@ -23,6 +20,8 @@ class Work:
     """What a run has to do. With no wave, that is only the gates."""
 
     plan: Plan
+    plan_digest: str
+    """As it was when the wave began: a later version may add keys to the plan."""
     wave_id: str | None = None
     cells: list[Cell] = field(default_factory=list)
     pins: dict[str, str] = field(default_factory=dict)
@@ -31,17 +30,12 @@ class Work:
     """The form of each reader's requests, from the wave's first canary."""
     begun: bool = False
     """Whether an earlier run got past the gates."""
-
-
-def batches(cells: list[Cell], total: int) -> list[list[Cell]]:
-    """`total` is the whole run's count, which decides the size."""
-    size = max(SMALLEST_BATCH, -(-total // MOST_BATCHES))
-    return [cells[start : start + size] for start in range(0, len(cells), size)]
+    flow_run_id: str | None = None
 
 
 def begin_wave(journal: Journal, plan: Plan, wave_id: str, parent: str | None = None) -> Work:
     """The wave's own row comes last: until it is written, no view shows the others."""
-    cells = list(_cells(plan, wave_id))
+    cells, digest = list(_cells(plan, wave_id)), plan.digest
     journal.extend("bundles", _bundle_rows(plan))
     journal.extend("tasks", _task_rows(plan, wave_id))
     journal.extend("cells", _cell_rows(plan, wave_id, cells))
@@ -49,7 +43,7 @@ def begin_wave(journal: Journal, plan: Plan, wave_id: str, parent: str | None = 
         "wave_id": wave_id,
         "parent_wave_id": parent,
         "name": plan.settings.name,
-        "plan_digest": plan.digest,
+        "plan_digest": digest,
         "design": plan.design.model_dump_json(),
         "settings": plan.settings.model_dump_json(),
         "plan": plan.model_dump_json(),
@@ -57,47 +51,19 @@ def begin_wave(journal: Journal, plan: Plan, wave_id: str, parent: str | None = 
     journal.append("waves", wave)
     journal.flush()
     due = [cell for cell in cells if cell.task in plan.conditions[cell.condition].bundles]
-    return Work(plan, wave_id, due)
+    return Work(plan, digest, wave_id, due)
 
 
-def resume_wave(db: DuckDBPyConnection, wave_id: str) -> Work:
-    due = db.execute(
-        """
-        SELECT cell_id, reader, block, task, condition, repeat,
-            greatest(coalesce(c.attempt, 0), coalesce(k.attempt, 0)) + 1
-        FROM cells c LEFT JOIN (
-            SELECT cell_id, max(attempt) AS attempt FROM raw.calls WHERE wave_id = $1 GROUP BY 1
-        ) k USING (cell_id)
-        WHERE wave_id = $1 AND list_contains($2, status) ORDER BY position
-        """,
-        [wave_id, list(RERUN_TAKES)],
-    ).fetchall()
-    pins = db.execute(
-        "SELECT reader, arg_min(model_digest, written) FROM raw.gates "
-        "WHERE wave_id = ? AND passed AND model_digest IS NOT NULL GROUP BY reader",
-        [wave_id],
-    ).fetchall()
-    forms = db.execute(
-        "SELECT reader, arg_min(form, written) FROM raw.gates "
-        "WHERE wave_id = ? AND passed AND gate = 'marker' GROUP BY reader",
-        [wave_id],
-    ).fetchall()
-    begun = db.execute("FROM raw.statuses WHERE wave_id = ? AND status = 'running'", [wave_id])
+def resume_wave(db: DuckDBPyConnection, wave: Wave) -> Work:
     return Work(
-        begun=bool(begun.fetchall()),
-        plan=stored_plan(db, wave_id),
-        wave_id=wave_id,
-        cells=[Cell(*row) for row in due],
-        pins=dict(pins),
-        forms={name: RequestForm.model_validate_json(form) for name, form in forms if form},
+        plan=resume.stored_plan(db, wave.id),
+        plan_digest=wave.plan_digest or "",
+        wave_id=wave.id,
+        cells=resume.due_cells(db, wave.id),
+        pins=resume.pinned_weights(db, wave.id),
+        forms=resume.request_forms(db, wave.id),
+        begun=resume.has_begun(db, wave.id),
     )
-
-
-def stored_plan(db: DuckDBPyConnection, wave_id: str) -> Plan:
-    plan = db.execute("SELECT plan FROM raw.waves WHERE wave_id = ?", [wave_id]).fetchall()[0][0]
-    if plan is None:
-        raise InputError(f"Wave {wave_id} was not run from a plan, so it cannot be run again.")
-    return Plan.model_validate_json(plan)
 
 
 def _cells(plan: Plan, wave_id: str) -> Iterator[Cell]:
@@ -123,7 +89,7 @@ def _task_rows(plan: Plan, wave_id: str) -> Iterator[Row]:
     for task in plan.tasks:
         names = {"wave_id": wave_id, "task": task.id, "family": task.family or None}
         several = task.alternatives and json.dumps(task.answers, ensure_ascii=False)
-        texts = {"prompt": task.transcript, "expected": several or task.expected}
+        texts = {"prompt": task.full_prompt, "expected": several or task.expected}
         yield names | texts | {name: getattr(task, name) for name in plain}
 
 

@@ -46,7 +46,7 @@ def repeats_vary(spec: ReaderSpec) -> bool:
 
 def spending(plan: Plan, spec: ReaderSpec, count: Callable[[str], int]) -> Iterator[Spending]:
     fixed, repeats = count(plan.settings.instructions), plan.design.repeats
-    prompts = {task.id: fixed + count(task.transcript) for task in plan.tasks}
+    prompts = {task.id: fixed + count(task.full_prompt) for task in plan.tasks}
     for name, condition in plan.conditions.items():
         cells = len(condition.bundles) * repeats
         tokens = sum(prompts[task] + plan.tokens[each] for task, each in condition.bundles.items())

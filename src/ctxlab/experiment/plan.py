@@ -1,7 +1,6 @@
 """The frozen plan: everything that decides a wave, hashed before its first call."""
 
 import json
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +49,7 @@ class Plan(Frozen):
             for name, spec in readers.items()
         }
 
-    @cached_property
+    @property
     def digest(self) -> str:
         content = self.model_dump(mode="json", exclude={"source"})
         return sha256(json.dumps(content, sort_keys=True))

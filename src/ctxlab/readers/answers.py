@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from ctxlab.core.transcript import ToolCall
 from ctxlab.readers.errors import RequestError, error_from
-from ctxlab.readers.reader import Finish, Reply, Tokens, ToolCall
+from ctxlab.readers.reader import Finish, Reply, Tokens
 from ctxlab.readers.usage import chat_usage, count, messages_usage, responses_usage
 from ctxlab.reasoning import split_reasoning
 

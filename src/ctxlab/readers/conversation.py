@@ -5,6 +5,7 @@ from ctxlab.core.conversation import Policy, parse_turns
 from ctxlab.core.design import Treatment
 from ctxlab.core.outcome import Outcome
 from ctxlab.core.task import Task
+from ctxlab.core.transcript import Turn
 from ctxlab.delivery.prompt import Prompt
 from ctxlab.readers.history import PROGRESS_CHARACTERS, PROGRESS_TURNS, History
 from ctxlab.readers.reader import Ask, Job
@@ -19,8 +20,10 @@ async def drive(job: Job, ask: Ask) -> Outcome:
     *earlier, last = _requests(job.task, policy)
     history = History(job.prompt(""), job.placement == "system", policy)
     compactions = cut_replies = cut_summaries = 0
+    turns: list[Turn] = []
     for request in earlier:
         reply = await ask(history.turn(request))
+        turns += Turn("user", request), reply.turn
         cut_replies += reply.finish == "length"
         history = history.after(request, reply.text)
         compactions += history.due
@@ -38,7 +41,9 @@ async def drive(job: Job, ask: Ask) -> Outcome:
         "cut_replies": cut_replies,
         "cut_summaries": cut_summaries,
     }
-    return Outcome(reply.text, reply.finish == "length", facts | _rule(job, earlier, prompt))
+    transcript = (*turns, Turn("user", last), reply.turn)
+    facts |= _rule(job, earlier, prompt)
+    return Outcome(reply.text, reply.finish == "length", facts, transcript)
 
 
 def room(task: Task, treatment: Treatment, max_tokens: int) -> int:

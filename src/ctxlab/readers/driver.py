@@ -6,6 +6,7 @@ from ctxlab.bundles.tokens import at_most
 from ctxlab.core.design import Treatment
 from ctxlab.core.outcome import Outcome
 from ctxlab.core.task import Task
+from ctxlab.core.transcript import Turn
 from ctxlab.errors import InputError
 from ctxlab.readers import conversation
 from ctxlab.readers.reader import Ask, Job
@@ -27,10 +28,11 @@ class Driver(Protocol):
 class SingleTurn:
     async def drive(self, job: Job, ask: Ask) -> Outcome:
         reply = await ask(job.prompt(job.task.prompt))
-        return Outcome(reply.text, cut_off=reply.finish == "length")
+        asked = (*(Turn(*message) for message in job.task.earlier), Turn("user", job.task.prompt))
+        return Outcome(reply.text, reply.finish == "length", transcript=(*asked, reply.turn))
 
     def room(self, task: Task, treatment: Treatment, max_tokens: int) -> int:
-        return at_most(task.transcript) + MESSAGE_TOKENS * len(task.earlier)
+        return at_most(task.full_prompt) + MESSAGE_TOKENS * len(task.earlier)
 
     def copies(self, task: Task, treatment: Treatment) -> int:
         return 1

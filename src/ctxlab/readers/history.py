@@ -14,7 +14,7 @@ NO_REPLY = "(no reply)"
 """Some providers refuse an empty message."""
 
 
-class Turn(NamedTuple):
+class RequestAndReply(NamedTuple):
     request: str
     reply: str
 
@@ -26,7 +26,7 @@ class History:
     pinned: bool
     """The block is in the system message, which no compaction touches."""
     policy: Policy
-    log: tuple[Turn, ...] = ()
+    log: tuple[RequestAndReply, ...] = ()
     start: int = 0
     """The first turn of the log that is still sent."""
     summary: str | None = None
@@ -37,7 +37,7 @@ class History:
         return self.policy.compact != "none" and len(self.log) - self.start > self.policy.keep
 
     def after(self, request: str, reply: str) -> Self:
-        return replace(self, log=(*self.log, Turn(request, reply.strip() or NO_REPLY)))
+        return replace(self, log=(*self.log, RequestAndReply(request, reply.strip() or NO_REPLY)))
 
     def slid(self) -> Self:
         return replace(self, start=len(self.log) - self.policy.keep)
@@ -81,7 +81,7 @@ class History:
         return _accounted(replace(self.opening, messages=tuple(messages)), carried)
 
 
-def progress(log: tuple[Turn, ...]) -> str:
+def progress(log: tuple[RequestAndReply, ...]) -> str:
     """A short record of the turns that are no longer sent, made with no model."""
     shown = list(enumerate(log, 1))[-PROGRESS_TURNS:]
     lines = [f"{n}. Asked: {_clip(asked)} Replied: {_clip(reply)}" for n, (asked, reply) in shown]

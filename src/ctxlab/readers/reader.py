@@ -1,11 +1,12 @@
 """What the gates and the cells ask of any reader, and the records that it gives back."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, Protocol, TypedDict, runtime_checkable
+from typing import Any, Literal, Protocol, TypedDict, runtime_checkable
 
 from ctxlab.core.design import Treatment
 from ctxlab.core.outcome import Outcome
 from ctxlab.core.task import Task
+from ctxlab.core.transcript import ToolCall, Turn
 from ctxlab.delivery.envelope import Block
 from ctxlab.delivery.prompt import Placement, Prompt, frame
 from ctxlab.delivery.receipt import Break, Receipt
@@ -23,12 +24,6 @@ class Tokens(TypedDict):
     output_tokens: int | None
     reasoning_tokens: int | None
     cache_write_tokens: int | None
-
-
-class ToolCall(NamedTuple):
-    name: str
-    arguments: str
-    """JSON, or free text for a tool that takes it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +45,10 @@ class Reply:
     tool_calls: tuple[ToolCall, ...] = ()
     cost: float | None = None
     """As the server itself reported it."""
+
+    @property
+    def turn(self) -> Turn:
+        return Turn("assistant", self.text, self.tool_calls)
 
     @property
     def usage(self) -> Tokens:
@@ -97,6 +96,7 @@ class CallFailedError(Exception):
             failure.name for failure in (receipt.failures if receipt else ())
         )
         """Empty when there was no reply to hold a receipt against."""
+        self.advice = ""
 
     @property
     def lasting(self) -> bool:

@@ -1,5 +1,6 @@
 """An ablation's findings in the store, as notes on its parent wave. The latest one stands."""
 
+import pandas as pd
 from duckdb import DuckDBPyConnection
 
 from ctxlab.ablation.findings import TOPIC, Ablation
@@ -21,3 +22,19 @@ def proposed_digests(db: DuckDBPyConnection) -> set[str]:
         "AND condition = (design ->> '$.arms[1].name')"
     )
     return {digest for (digest,) in found.fetchall()}
+
+
+def replies(db: DuckDBPyConnection, wave_id: str) -> pd.DataFrame:
+    query = "SELECT reply, detail FROM cells WHERE wave_id = ? ORDER BY position"
+    return db.execute(query, [wave_id]).df()
+
+
+def spent(db: DuckDBPyConnection, parent: str) -> tuple[int, float]:
+    """Return the tokens and the cost of a wave and its children."""
+    [(tokens, cost)] = db.execute(
+        "SELECT coalesce(sum(coalesce(input_tokens, 0) + coalesce(output_tokens, 0)), 0), "
+        "coalesce(sum(cost), 0) FROM raw.calls WHERE reused_from IS NULL AND wave_id IN "
+        "(SELECT wave_id FROM waves WHERE $1 IN (wave_id, parent_wave_id))",
+        [parent],
+    ).fetchall()
+    return tokens, cost

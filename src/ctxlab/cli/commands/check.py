@@ -15,7 +15,7 @@ def command(experiment: ExperimentFile, data: Data = None) -> None:
     store, plan = Store(data), freeze_file(experiment)
     run = check_gates(plan, store)
     with store.read() as db:
-        for row in gates_of_flow_run(db, run.flow_run_id):
+        for row in gates_of_flow_run(db, run.work.flow_run_id):
             print(printable(f"{row['reader']}, {row['gate']} gate: {row['detail']}"))
     again = store.command(f"run {quote(str(experiment))}")
     print(f"Every gate passed. To send the {plan.size:,} cells, run: {again}")

@@ -1,22 +1,38 @@
 """The calls of one attempt or gate, on their way to the journal."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import Any
 
 from ctxlab.core.cell import Cell
-from ctxlab.readers.reader import Call, CallFailedError, Reply, Tokens
+from ctxlab.execution.limits import RunLimits
+from ctxlab.execution.reuse import ReusableCalls
+from ctxlab.readers.reader import Call, CallFailedError, Reader, Reply, Tokens
+from ctxlab.readers.spec import ReaderSpec
 from ctxlab.reasoning import split_reasoning
 from ctxlab.records import sha256
-
-if TYPE_CHECKING:
-    from ctxlab.execution.run import Run
+from ctxlab.store.journal import Writer
 
 _TOKENS = tuple(Tokens.__annotations__)
 
 
+@dataclass(frozen=True)
+class Recording:
+    """What every call of a run is written to, and counted against."""
+
+    journal: Writer
+    limits: RunLimits
+    reusable: ReusableCalls
+    wave_id: str | None
+    flow_run_id: str | None
+
+
 class CallLog:
-    def __init__(self, run: "Run", reader: str, cell: Cell | None = None) -> None:
-        self._run, self._reader, self._cell = run, reader, cell
+    def __init__(
+        self, recording: Recording, name: str, spec: ReaderSpec, reader: Reader, cell: Cell | None
+    ) -> None:
+        self._recording, self._journal, self._cell = recording, recording.journal, cell
+        self._name, self._spec, self._reader = name, spec, reader
         self._turn = 1
         self._proofs: set[str] = set()
         self._fresh = self._carried = False
@@ -43,7 +59,7 @@ class CallLog:
         if usage := reply.usage if reply else call.usage:
             row |= usage
             row["cost"] = self._cost(row)
-            self._run.brake.spend(row)
+            self._recording.limits.spend(row)
         if receipt := call.receipt:
             row |= {
                 "delivered": receipt.passed,
@@ -57,25 +73,26 @@ class CallLog:
                 self._proofs.add(receipt.proof)
                 self._turn += 1
                 self._fresh = True
-        self._run.journal.append("calls", row)
-        await self._run.journal.sync()
+        self._journal.append("calls", row)
+        await self._journal.sync()
 
     async def pause(self, seconds: float) -> None:
-        if await self._run.brake.applied_within(seconds):
-            raise CallFailedError(f"the run was stopped before a retry. {self._run.brake.reason}")
+        limits = self._recording.limits
+        if await limits.stopped_within(seconds):
+            raise CallFailedError(f"the run was stopped before a retry. {limits.stop_reason}")
 
     def recall(self, request: bytes) -> Reply | None:
-        recall, cell = self._run.recall, self._cell
-        if not cell or not (recall.own or recall.earlier):
+        reusable, cell = self._recording.reusable, self._cell
+        if not cell or not (reusable.own or reusable.earlier):
             return None
-        digest, pin = sha256(request), self._run.readers[self._reader].pin
-        if call := recall.own.pop((cell.id, digest), None):
+        digest, pin = sha256(request), self._reader.pin
+        if call := reusable.own.pop((cell.id, digest), None):
             self._carried |= call["reused_from"] is not None
-        elif pin and (call := recall.take(digest, pin, cell.repeat, self._server)):
+        elif pin and (call := reusable.take(digest, pin, cell.repeat, self._spec.server)):
             self._carried = True
             copy = {key: value for key, value in call.items() if key != "written"}
             copy |= {"reused_from": call["wave_id"], "cost": self._cost(call)}
-            self._run.journal.append("calls", copy | self._place(request, digest))
+            self._journal.append("calls", copy | self._place(request, digest))
         else:
             return None
         self._proofs.add(call["proof"])
@@ -83,15 +100,11 @@ class CallLog:
         _, answer = split_reasoning(call["reply"])  # format 1 kept inline reasoning in the reply
         return Reply(answer, call["finish"], None, *(call[name] for name in _TOKENS))
 
-    @property
-    def _server(self) -> str:
-        return self._run.plan.readers[self._reader].server
-
     def _place(self, request: bytes, digest: str) -> dict[str, Any]:
         cell = self._cell
         return {
-            "wave_id": self._run.work.wave_id,
-            "reader": self._reader,
+            "wave_id": self._recording.wave_id,
+            "reader": self._name,
             "cell_id": cell and cell.id,
             "attempt": cell and cell.attempt,
             "repeat": cell and cell.repeat,
@@ -101,7 +114,7 @@ class CallLog:
         }
 
     def _cost(self, call: Mapping[str, Any]) -> float | None:
-        prices = self._run.plan.readers[self._reader].prices
+        prices = self._spec.prices
         if prices is None or call["input_tokens"] is None or call["output_tokens"] is None:
             return call.get("cost")
         cached, written = call["cached_tokens"] or 0, call["cache_write_tokens"] or 0
