@@ -28,7 +28,8 @@ def tokens_in(messages):
 
 
 class FakeHosted:
-    def __init__(self):
+    def __init__(self, tls=None):
+        self._tls = tls
         self.requests, self.headers, self.urls = [], [], []
         self.billed = Counter()
         self.model = "some-model-2026"
@@ -47,8 +48,11 @@ class FakeHosted:
         app.router.add_post("/{path:.*/(chat/completions|responses|messages)}", self._chat)
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
         self._loop.run_until_complete(self._runner.setup())
-        self._loop.run_until_complete(web.TCPSite(self._runner, "127.0.0.1", 0).start())
-        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}/v1"
+        self._loop.run_until_complete(
+            web.TCPSite(self._runner, "127.0.0.1", 0, ssl_context=self._tls).start()
+        )
+        scheme = "https" if self._tls else "http"
+        self.url = f"{scheme}://127.0.0.1:{self._runner.addresses[0][1]}/v1"
         self._thread.start()
         return self
 

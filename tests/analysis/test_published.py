@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
-pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason="the outside data is not here")
+pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason="needs ../shared/data")
 
 
 def comparison(report, condition):

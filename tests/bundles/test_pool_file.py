@@ -12,7 +12,7 @@ from ctxlab.errors import InputError
 OUTSIDE = Path(__file__).parents[3] / "shared" / "data"
 
 
-@pytest.mark.skipif(not OUTSIDE.exists(), reason="the outside cases are not here")
+@pytest.mark.skipif(not OUTSIDE.exists(), reason="needs ../shared/data")
 def test_the_outside_cases_give_the_bundle_or_refusal_that_is_due():
     expected = json.loads((OUTSIDE / "pools-expected.json").read_text())
     assert expected

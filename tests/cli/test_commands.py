@@ -116,6 +116,11 @@ def test_fail_on_exits_with_4_for_harm_and_fails_a_refused_wave(lab):
     assert lab.ctxlab("report", "--json", expect=0).json["status"] == "refused"
 
 
+def test_a_changed_copy_of_a_plan_has_another_digest(lab):
+    plan = freeze_file(lab.experiment())
+    assert plan.digest != plan.model_copy(update={"tokenizer": "another"}).digest
+
+
 def test_help_imports_nothing_heavy():
     script = (
         "import atexit, sys; from ctxlab.cli.main import main\n"

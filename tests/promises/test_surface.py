@@ -24,10 +24,10 @@ from ctxlab.cli.commands import reach
 from ctxlab.cli.main import application
 from ctxlab.core.design import ArmRole
 from ctxlab.delivery.receipt import Break, Proof
+from ctxlab.experiment import task_columns
 from ctxlab.experiment.condition import ConditionSpec
 from ctxlab.experiment.file import KINDS, Keys, SuiteKeys
 from ctxlab.experiment.readers import spec_type
-from ctxlab.experiment.task_file import _ALIASES, _FIELDS
 from ctxlab.flows.health import health
 from ctxlab.flows.request import FromCommand
 from ctxlab.flows.wave import rerun, wave
@@ -106,7 +106,7 @@ def surface(lab, waves):
     yield "grader", plugins.names("ctxlab.grading.graders")
     yield "suite", plugins.names("ctxlab.suites")
     yield "strategy", STRATEGIES
-    yield "task column", [*_FIELDS, *(alias for each in _ALIASES.values() for alias in each)]
+    yield "task column", [*task_columns.FIELDS, *sum(task_columns.ALIASES.values(), ())]
     yield "import", FIELDS
     for view in views():
         yield f"view {view.name}", view.columns

@@ -90,8 +90,13 @@ class ConditionSpec(Frozen):
 
 
 def nested(value: Any) -> Any:
-    """The keys of a condition that only gives another its bundle. A text stands for a file."""
+    """The keys of a condition that only gives another its bundle."""
     for key in ConditionSpec.model_fields:
         if isinstance(value, dict) and key in value:
             raise ValueError(f'"{key}" is a key of the whole condition: move it one level out')
+    return long_form(value)
+
+
+def long_form(value: Any) -> Any:
+    """Return a condition's keys. A text stands for a file."""
     return {"file": value} if isinstance(value, str) and value else value

@@ -15,7 +15,7 @@ from ctxlab.core.design import Decision
 from ctxlab.core.settings import Settings
 from ctxlab.core.task import Task
 from ctxlab.errors import InputError
-from ctxlab.experiment.condition import ConditionSpec
+from ctxlab.experiment.condition import ConditionSpec, long_form
 from ctxlab.experiment.places import at
 from ctxlab.experiment.readers import spec_type
 from ctxlab.experiment.task_file import FileKeys, Uses, read_tasks
@@ -130,7 +130,7 @@ def _conditions(keys: Keys, document: Document) -> dict[str, tuple[ConditionSpec
     found: dict[str, tuple[ConditionSpec, str]] = {}
     for name, value in keys.conditions.items():
         place = document.place("conditions", name)
-        data = {"file": value} if isinstance(value, str) else value or {}
+        data = long_form(value) or {}
         with at(place):
             kind = _kind(name, data)
         for each, spec in validate(kind, data, document, ("conditions", name)).expand(name).items():

@@ -15,7 +15,7 @@ from ctxlab.core.task import Task
 from ctxlab.delivery.envelope import Block
 from ctxlab.delivery.receipt import Model, Observation, reconcile
 from ctxlab.readers import conversation
-from ctxlab.readers.history import Turn, progress
+from ctxlab.readers.history import RequestAndReply, progress
 from ctxlab.readers.reader import Job, Reply
 
 RULE = "Never deploy on a Friday, whoever asks."
@@ -113,7 +113,7 @@ def test_progress_records_the_dropped_turns_with_no_call_of_its_own():
 
 
 def test_progress_stays_short():
-    record = progress(tuple(Turn("ask " * 500, "say\n" * 500) for _ in range(400)))
+    record = progress(tuple(RequestAndReply("ask " * 500, "say\n" * 500) for _ in range(400)))
     assert len(record) < 2500 and "\n400. " in record
 
 
@@ -175,3 +175,10 @@ def test_the_window_is_sized_for_every_mix_of_remedies():
             assert said.count(BLOCK.text) <= copies
             assert at_most(said.replace(BLOCK.text, "")) <= room
     assert tried > 50
+
+
+def test_the_transcript_has_every_turn_even_those_that_were_compacted_away():
+    outcome, _ = talk(job_for(turns=2, compact="summary", keep=0))
+    said = ["turn 1", "cell 1", "turn 2", "cell 3", "Deploy?", "cell 5"]
+    assert [turn.content for turn in outcome.transcript] == said
+    assert [turn.role for turn in outcome.transcript] == ["user", "assistant"] * 3
