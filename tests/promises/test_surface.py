@@ -3,6 +3,7 @@
 import inspect
 import re
 import typing
+from itertools import chain
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -27,17 +28,15 @@ from ctxlab.delivery.receipt import Break, Proof
 from ctxlab.experiment import task_columns
 from ctxlab.experiment.condition import ConditionSpec
 from ctxlab.experiment.file import KINDS, Keys, SuiteKeys
-from ctxlab.experiment.readers import spec_type
+from ctxlab.experiment.readers import scheme_modules, spec_type
 from ctxlab.flows.health import health
 from ctxlab.flows.request import FromCommand
 from ctxlab.flows.wave import rerun, wave
 from ctxlab.importing.results import FIELDS
-from ctxlab.readers.providers import PROVIDERS
 from ctxlab.readers.reader import Kind
 from ctxlab.store.schema import views
 
 LISTED = Path(__file__).with_name("surface.txt")
-SCHEMES = "ctxlab.readers.schemes"
 OUTERMOST = ConditionSpec.model_fields
 BY_DATA = ("by_rule", "statuses")
 """Objects whose keys come from the wave."""
@@ -86,27 +85,21 @@ def surface(lab, waves):
     yield "flow", [flow.name for flow in (wave, rerun, health)]
     for name, command in program.commands.items():
         yield "command", [name, *(f"{name} {p.opts[0]}" for p in command.params)]
-    for function in [
-        *filter(inspect.isfunction, map(vars(ctxlab).get, ctxlab.__all__)),
-        wave.fn,
-        rerun.fn,
-        health.fn,
-    ]:
+    functions = [getattr(ctxlab, name) for name in ctxlab.__all__]
+    for function in [*filter(inspect.isfunction, functions), wave.fn, rerun.fn, health.fn]:
         given = inspect.signature(function).parameters.values()
         arguments = [each.name for each in given if each.annotation != FromCommand]
-        yield f"python {function.__module__}.{function.__name__}", arguments
+        yield f"python {function.__module__.removesuffix('.api')}.{function.__name__}", arguments
     yield "experiment", [*keys(Keys), *(f"tasks.{key}" for key in keys(SuiteKeys))]
     yield "pool", keys(Pool)
-    for noun, package in {"condition": KINDS, "reader": SCHEMES}.items():
-        for name in plugins.names(package):
-            typed = name.replace("_", "-") if noun == "reader" else name
-            yield f"{noun} {typed}", keys(plugins.load(package, name, noun).Spec)
-    for name in PROVIDERS:
+    for name in plugins.names(KINDS):
+        yield f"condition {name}", keys(plugins.load(KINDS, name, "condition").Spec)
+    for name in scheme_modules():
         yield f"reader {name}", keys(spec_type(f"{name}:model"))
     yield "grader", plugins.names("ctxlab.grading.graders")
     yield "suite", plugins.names("ctxlab.suites")
     yield "strategy", STRATEGIES
-    yield "task column", [*task_columns.FIELDS, *sum(task_columns.ALIASES.values(), ())]
+    yield "task column", [*task_columns.FIELDS, *chain(*task_columns.ALIASES.values())]
     yield "import", FIELDS
     for view in views():
         yield f"view {view.name}", view.columns
