@@ -72,7 +72,7 @@ class AgentReader:
             facts["pages_read"] = sorted(monitor.pages_read)
         reply = monitor.delivered[-1].reply
         cut_off = bool(reply and reply.finish == "length" and not ended.timed_out)
-        replies = (call.reply.turn for call in watcher.delivered if call.reply)
+        replies = (call.reply.turn for call in monitor.delivered if call.reply)
         transcript = (Turn("user", job.task.prompt), *replies)
         return Outcome(reply.text if reply else "", cut_off, facts, transcript)
 
