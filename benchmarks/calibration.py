@@ -16,11 +16,11 @@ from itertools import groupby, product
 
 import numpy as np
 
-from ctxlab.analysis.blocks import block_size
 from ctxlab.analysis.early_stopping import Checkpoint, checkpoints
 from ctxlab.analysis.grid import Tally, pair_up
 from ctxlab.analysis.intervals import ALPHA, Floats, padded_t
 from ctxlab.analysis.verdict import Judgement, judge
+from ctxlab.experiment.order import block_size
 
 MARGIN = 0.10
 LEAST_COVERAGE = 0.93

@@ -6,7 +6,8 @@ import time
 from pathlib import Path
 
 from ctxlab.files.documents import read_document
-from ctxlab.files.tables import parse_number, read_table
+from ctxlab.files.numbers import parse_number
+from ctxlab.files.tables import read_table
 
 
 def scores(path: Path) -> list[float]:

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from frames import cells, design, findings, first
 
-from ctxlab.analysis.blocks import block_size
 from ctxlab.analysis.early_stopping import checkpoints, settled
 from ctxlab.analysis.intervals import padded_t
+from ctxlab.experiment.order import block_size
 
 RULE = design("none", "notes", stop_early=True)
 

@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ctxlab.errors import InputError
-from ctxlab.files.tables import decimal_mark, parse_number, read_table
+from ctxlab.files.numbers import decimal_mark, parse_number
+from ctxlab.files.tables import read_table
 
 WANTED = ["id", "prompt"]
 ROWS = [{"id": "007", "prompt": "Café, or; not?"}, {"id": "NA", "prompt": "1.10"}]
@@ -116,6 +117,11 @@ def test_a_cell_merged_down_a_column_stands_for_each_of_its_rows(tmp_path):
         ("b", "twins"),
         ("c", ""),
     ]
+
+
+def test_a_carriage_return_is_read_as_excel_saves_it(tmp_path):
+    table = workbook(tmp_path, tasks={"A1": "prompt", "A2": "a_x000D_\nb_xD800_"})
+    assert table.rows == [{"prompt": "a\r\nb_xD800_"}]
 
 
 def test_two_fitting_sheets_are_ambiguous(tmp_path):

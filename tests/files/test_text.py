@@ -54,7 +54,7 @@ def test_a_file_that_is_not_unicode_shows_how_it_was_read(word, encoding, capsys
 
 
 def test_mixed_encodings_are_shown_as_they_were_read(capsys):
-    decode("café\n".encode() + "é".encode("cp1252"), "notes.md")
+    decode("café\n".encode() + "é".encode("cp1252"), Path("notes.md"))
     assert "cafÃ©" in capsys.readouterr().err
 
 

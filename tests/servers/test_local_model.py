@@ -12,8 +12,7 @@ import pytest
 
 from ctxlab.errors import InputError, RefusedError
 from ctxlab.servers import ollama_server, pre_tokenizer
-from ctxlab.servers.local_model import ensure_model, model_name, tokenizer_file
-from ctxlab.servers.model_files import model_files
+from ctxlab.servers.local_model import ensure_model, model_files, model_name, tokenizer_file
 from ctxlab.servers.pre_tokenizer import rule_name, write_mended
 
 SMALLEST = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -83,7 +82,7 @@ def test_a_model_that_cannot_be_fetched_is_refused(private_home, offline, messag
         def do_GET(self):
             self.send_error(404)
 
-    code = "from ctxlab.servers.model_files import model_files; model_files('nobody/nothing')"
+    code = "from ctxlab.servers.local_model import model_files; model_files('nobody/nothing')"
     with HTTPServer(("127.0.0.1", 0), EmptyHub) as hub:
         threading.Thread(target=hub.serve_forever, args=(0.01,), daemon=True).start()
         env = {

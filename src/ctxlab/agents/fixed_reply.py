@@ -1,11 +1,14 @@
 """Encodes a given reply in the protocol that a request uses, with no model. Pure."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from typing import Any
 
 from ctxlab.agents.request import Request
 from ctxlab.agents.response import Event
+from ctxlab.agents.upstream import Stream
 from ctxlab.core.transcript import ToolCall
 
 
@@ -24,6 +27,23 @@ def fixed_reply(
     else:
         lines = [f"event: {event['type']}\ndata: {json.dumps(event)}" for event in events]
     return "text/event-stream", "".join(f"{line}\n\n" for line in lines).encode()
+
+
+@dataclass(frozen=True)
+class Offline:
+    """Answers "OK", or else with tool calls, to see an agent's requests without inference."""
+
+    calls: Callable[[Request], Sequence[ToolCall]] = lambda request: ()
+
+    @asynccontextmanager
+    async def open(self, request: Request, headers: Mapping[str, str]) -> AsyncIterator[Stream]:
+        calls = self.calls(request)
+        kind, body = fixed_reply(request, "" if calls else "OK", calls)
+
+        async def chunks() -> AsyncIterator[bytes]:
+            yield body
+
+        yield Stream(200, {"content-type": kind}, chunks())
 
 
 def _chat(

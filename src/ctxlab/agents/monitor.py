@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from ctxlab.agents.adapter import Adapter
 from ctxlab.agents.receipts import is_main, receipt
@@ -33,21 +34,19 @@ class SharedState:
     counts: TokenCountCheck = field(default_factory=TokenCountCheck)
 
 
+@dataclass
 class RunMonitor:
-    def __init__(
-        self,
-        shared: SharedState,
-        delivery: Delivery,
-        bundle: Bundle,
-        log: Log,
-        adapter: Adapter | None,
-        canary: bool,
-        stamp: Callable[[], object],
-    ) -> None:
-        """`stamp` changes when the agent's context file does."""
-        self._stamp, self._placed = stamp, stamp()
-        self._shared, self.delivery, self._bundle = shared, delivery, bundle
-        self._log, self._adapter, self._canary = log, adapter, canary
+    _shared: SharedState
+    delivery: Delivery
+    _bundle: Bundle
+    _log: Log
+    _adapter: Adapter | None
+    _canary: bool
+    _stamp: Callable[[], object]
+    """Its result changes when the agent's context file does."""
+
+    def __post_init__(self) -> None:
+        self._placed = self._stamp()
         self.delivered: list[Call] = []
         self.tool_calls: list[ToolCall] = []
         self.pages_read: set[str] = set()
@@ -145,10 +144,7 @@ class RunMonitor:
         doubt = shared.agent.spec.url and shared.counts.doubtful(capture, self._previous)
         if not (self._canary or doubt):
             return None
-
-        async def resend(request: Request) -> Capture:
-            return await self._probe(request, capture)
-
+        resend = partial(self._probe, like=capture)
         carried = [block.text if block else "", self.delivery.native.strip()]
         return await shared.counts.check(capture, carried, resend, self._canary)
 

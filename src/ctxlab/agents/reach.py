@@ -8,13 +8,12 @@ from pathlib import Path
 
 from ctxlab.agents import lines
 from ctxlab.agents.context_files import ContextFile, ContextFiles, find_context_files, only_imports
-from ctxlab.agents.fixed_reply import fixed_reply
+from ctxlab.agents.fixed_reply import Offline
 from ctxlab.agents.lines import Arrival
 from ctxlab.agents.request import Request
 from ctxlab.agents.session import START_SECONDS, InstalledAgent, find, run_agent
 from ctxlab.agents.spec import AgentSpec
 from ctxlab.agents.tap import Capture
-from ctxlab.agents.upstream import Offline
 from ctxlab.bundles.tokens import estimate
 from ctxlab.core.transcript import ToolCall
 from ctxlab.errors import InputError, RefusedError
@@ -89,10 +88,7 @@ async def _requests(agent: InstalledAgent, folder: Path, context: ContextFiles) 
     """Agents load a subfolder's file when they read there, so the tap's answer has them do so."""
     seen: list[Request] = []
     visits = _visits(context.files)
-
-    def answer(request: Request) -> tuple[str, bytes]:
-        calls = [] if request.said("tool") else list(_reads(request, visits))
-        return fixed_reply(request, "" if calls else "OK", calls)
+    offline = Offline(lambda request: [] if request.said("tool") else [*_reads(request, visits)])
 
     async def on_call(capture: Capture) -> bool:
         if QUESTION in capture.request.said("user"):
@@ -102,9 +98,7 @@ async def _requests(agent: InstalledAgent, folder: Path, context: ContextFiles) 
     with workspace.scratch() as home:
         workspace.write(home, context.settings.items())
         box = _sandbox(agent, folder, context)
-        ended = await run_agent(
-            agent, box, home, ("", QUESTION), Offline(answer), on_call, START_SECONDS
-        )
+        ended = await run_agent(agent, box, home, ("", QUESTION), offline, on_call, START_SECONDS)
     if not seen:
         raise RefusedError(
             f"{agent.name} sent no request to the tap. It said: {ended.output_tail}. Check that it "

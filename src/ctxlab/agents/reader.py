@@ -4,14 +4,14 @@ import asyncio
 from functools import partial
 from typing import Any
 
-from ctxlab.agents.fixed_reply import fixed_reply
+from ctxlab.agents.fixed_reply import Offline
 from ctxlab.agents.measures import measures
 from ctxlab.agents.monitor import RunMonitor, SharedState
 from ctxlab.agents.session import START_SECONDS, InstalledAgent, find, run_agent
 from ctxlab.agents.spec import AgentSpec
 from ctxlab.agents.strategy import deliver
 from ctxlab.agents.tap import Capture
-from ctxlab.agents.upstream import Offline, Upstream
+from ctxlab.agents.upstream import Upstream
 from ctxlab.core.outcome import Outcome
 from ctxlab.core.transcript import Turn
 from ctxlab.errors import InputError, RefusedError
@@ -122,10 +122,9 @@ async def _check_adapter(agent: InstalledAgent) -> None:
     with workspace.scratch() as root:
         if adapter := agent.spec.adapter_for(root / "home", _LOAD_CHECK):
             space = await asyncio.to_thread(workspace.prepare, Project(), root)
-            nobody = Offline(lambda request: fixed_reply(request, "OK"))
             box, messages = space.sandbox(agent.needs), (_LOAD_CHECK, "Say OK.")
             ended = await run_agent(
-                agent, box, root / "home", messages, nobody, stop, START_SECONDS
+                agent, box, root / "home", messages, Offline(), stop, START_SECONDS
             )
             if absent := adapter.not_loaded():
                 raise RefusedError(

@@ -8,6 +8,8 @@ from collections import Counter
 from collections.abc import Awaitable, Callable
 from typing import Literal
 
+from tenacity import AsyncRetrying, retry_if_result, stop_after_attempt
+
 from ctxlab.agents.request import Request, objects
 from ctxlab.agents.tap import Capture
 from ctxlab.delivery.growth import PAD, misgrowth, trials
@@ -44,9 +46,7 @@ class TokenCountCheck:
             again = await _at_host(unsigned, _host(capture), resend)
             failure = await _growth(again, carried, resend, at_a_gate) if _count(again) else failure
         if not failure:
-            self._proven[_host(capture)] = max(
-                self._proven[_host(capture)], len(capture.request.raw)
-            )
+            self._proven |= Counter({_host(capture): len(capture.request.raw)})  # keeps the larger
         return failure
 
 
@@ -70,11 +70,12 @@ async def _growth(
 
 async def _at_host(request: Request, host: str | None, resend: Resend) -> Capture:
     """Resend until a router picks this host, since each host counts in its own way."""
-    for _ in range(MOST_PROBES):
-        again = await resend(request)
-        if not _count(again) or _host(again) == host:
-            break
-    return again
+    retrying = AsyncRetrying(
+        retry=retry_if_result(lambda again: bool(_count(again)) and _host(again) != host),
+        stop=stop_after_attempt(MOST_PROBES),
+        retry_error_callback=lambda state: state.outcome and state.outcome.result(),
+    )
+    return await retrying(resend, request)
 
 
 def _unsigned(request: Request) -> Request | None:

@@ -1,6 +1,6 @@
 """The one provider behind the tap, and the only place where the real key is used."""
 
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass
 from typing import Protocol
@@ -81,19 +81,3 @@ class Upstream:
                 lines, end, held = held.rpartition(b"\n")
                 yield hidden(lines + end)
         yield hidden(held)
-
-
-class Offline:
-    """Answers from a function, for a look at an agent's requests that costs no inference."""
-
-    def __init__(self, answer: Callable[[Request], tuple[str, bytes]]) -> None:
-        self._answer = answer
-
-    @asynccontextmanager
-    async def open(self, request: Request, headers: Mapping[str, str]) -> AsyncIterator[Stream]:
-        kind, body = self._answer(request)
-
-        async def chunks() -> AsyncIterator[bytes]:
-            yield body
-
-        yield Stream(200, {"content-type": kind}, chunks())

@@ -129,21 +129,16 @@ def _comparison(
         costs=spent,
         warnings=(),
     )
-    names = warnings + _evident_warnings(comparison, margin, more_harm)
-    names += checks.pair_warnings(grid, pair)
-    return comparison.model_copy(update={"warnings": tuple(dict.fromkeys(names))})
-
-
-def _evident_warnings(found: Comparison, margin: float, more_harm: bool) -> list[WarningName]:
-    moved = found.verdict in ("helped", "harmed")
-    holds: dict[WarningName, bool] = {
-        "missing_cells": found.missing > 0,
+    moved = judgement.verdict in ("helped", "harmed")
+    evident: dict[WarningName, bool] = {
+        "missing_cells": comparison.missing > 0,
         "more_harm": more_harm,
-        "below_margin": moved and abs(found.difference or 0) < margin - TOLERANCE,
-        "partly_identical": 0 < found.identical_tasks < found.tasks,
-        "baseline_solves": found.baseline_solved > 0,
+        "below_margin": moved and abs(comparison.difference or 0) < margin - TOLERANCE,
+        "partly_identical": 0 < comparison.identical_tasks < tasks,
+        "baseline_solves": comparison.baseline_solved > 0,
     }
-    return [name for name, true in holds.items() if true]
+    names = [*warnings, *filter(evident.get, evident), *checks.pair_warnings(grid, pair)]
+    return comparison.model_copy(update={"warnings": tuple(dict.fromkeys(names))})
 
 
 def _tasks_to_settle(evidence: Evidence, pair: Pair, paired: Paired, tasks: int) -> int | None:

@@ -69,10 +69,6 @@ def _usage(
     )
     if baseline.sum() <= 0 or condition.sum() <= 0:
         return None
-    return _ratios(baseline, condition, alpha, int(tasks.sum()), int((planned & ~tasks).sum()))
-
-
-def _ratios(baseline: Floats, condition: Floats, alpha: float, tasks: int, lost: int) -> Usage:
     total = float(baseline.sum())
     ratio = float(condition.sum()) / total
     interval = ratio_of_totals(baseline, condition, alpha)
@@ -82,8 +78,8 @@ def _ratios(baseline: Floats, condition: Floats, alpha: float, tasks: int, lost:
         task_ratio = float(np.exp(logs.mean()))
         task_interval = geometric_mean(logs, alpha)
     return Usage(
-        tasks=tasks,
-        unmeasured=lost,
+        tasks=int(tasks.sum()),
+        unmeasured=int((planned & ~tasks).sum()),
         baseline_total=total,
         condition_total=float(condition.sum()),
         ratio=ratio,

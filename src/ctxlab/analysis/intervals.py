@@ -50,7 +50,10 @@ def tost(differences: Floats, margin: float) -> float:
 
 
 def wilson(rate: float, units: int) -> Interval:
-    """A score between 0 and 1 varies no more than a pass or fail, so this holds for it too."""
+    """A score between 0 and 1 varies no more than a pass or fail, so this holds for it too.
+
+    statsmodels has the same, but imports scipy.stats, which would add a second to each report.
+    """
     z = float(ndtri(1 - ALPHA / 2))
     centre = (rate * units + z**2 / 2) / (units + z**2)
     half = z * sqrt(max(0.0, units * rate * (1 - rate)) + z**2 / 4) / (units + z**2)

@@ -6,13 +6,11 @@ from typing import Literal
 import pandas as pd
 
 from ctxlab.analysis.arms import summarise
-from ctxlab.analysis.comparisons import Evidence, verdicts
+from ctxlab.analysis.comparisons import verdicts
 from ctxlab.analysis.early_stopping import evidence_before
 from ctxlab.analysis.grid import Pair
 from ctxlab.analysis.intervals import Interval
 from ctxlab.analysis.pairs import pairs
-from ctxlab.analysis.results import WarningName
-from ctxlab.analysis.verdict import Judgement
 from ctxlab.bundles.filler import Place
 from ctxlab.core.design import Arm, ArmRole, Design
 from ctxlab.records import Frozen
@@ -56,15 +54,29 @@ def sweeps(
     own: dict[Pair, ArmRole] = {(place.unpadded, name): "arm" for name, place in places.items()}
     evidence = evidence_before(cells, cells["skip"] == "stopped", design, pairs(design) | own)
     judged, margin, found = verdicts(evidence), design.decision.margin, []
+
+    def point(arm: str, place: Place, room: bool) -> SweepPoint:
+        judgement, fatal = judged[place.unpadded, arm]
+        result = summarise(evidence.grid, evidence.reader, Arm(name=arm))
+        standing: Standing = "falls" if judgement.verdict == "harmed" else "open"
+        # At the ceiling there is still all the room to fall.
+        if room and set(fatal) <= {"ceiling"} and judgement.interval[0] > -margin:
+            standing = "holds"
+        return SweepPoint(
+            condition=arm,
+            length=place.length,
+            depth=place.depth,
+            score=None if arm in overflowed else result.score,
+            score_interval=None if arm in overflowed else result.score_interval,
+            interval=judgement.interval,
+            standing="overflow" if arm in overflowed else standing,
+        )
+
     for name, unpadded in dict.fromkeys((at.sweep, at.unpadded) for at in places.values()):
         plain = summarise(evidence.grid, evidence.reader, Arm(name=unpadded)).score
         # A score that cannot fall by the margin would hold at any length.
         room = plain is not None and plain > margin
-        points = [
-            _point(evidence, arm, place, *judged[unpadded, arm], room, arm in overflowed)
-            for arm, place in places.items()
-            if place.sweep == name
-        ]
+        points = [point(arm, at, room) for arm, at in places.items() if at.sweep == name]
         points.sort(key=lambda point: (point.length, point.depth))
         doubted = [point.length for point in points if point.standing != "holds"]
         held = [point.length for point in points if not doubted or point.length < doubted[0]]
@@ -82,29 +94,3 @@ def sweeps(
             )
         )
     return found
-
-
-def _point(
-    evidence: Evidence,
-    arm: str,
-    place: Place,
-    judgement: Judgement,
-    fatal: list[WarningName],
-    room: bool,
-    overflowed: bool,
-) -> SweepPoint:
-    result = summarise(evidence.grid, evidence.reader, Arm(name=arm))
-    # At the ceiling there is still all the room to fall.
-    trusted = room and set(fatal) <= {"ceiling"}
-    standing: Standing = "falls" if judgement.verdict == "harmed" else "open"
-    if trusted and judgement.interval[0] > -evidence.design.decision.margin:
-        standing = "holds"
-    return SweepPoint(
-        condition=arm,
-        length=place.length,
-        depth=place.depth,
-        score=None if overflowed else result.score,
-        score_interval=None if overflowed else result.score_interval,
-        interval=judgement.interval,
-        standing="overflow" if overflowed else standing,
-    )

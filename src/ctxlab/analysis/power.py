@@ -7,7 +7,6 @@ neither many repeats nor a reader that never disagrees with itself seem to do aw
 from bisect import bisect_left
 from dataclasses import dataclass
 from math import ceil, sqrt
-from typing import Protocol
 
 import numpy as np
 import pandas as pd
@@ -32,14 +31,6 @@ Shape = tuple[int, int]
 """Units by waves."""
 
 
-class Noise(Protocol):
-    def level(self, effect: float) -> float:
-        """The baseline's mean score."""
-
-    def draw(self, level: float, shape: Shape, rng: np.random.Generator) -> Floats:
-        """The scores of two arms that do not differ, along a last axis."""
-
-
 @dataclass(frozen=True)
 class Assumed:
     """Every cell passes or fails on its own. Give one repeat if decoding is deterministic."""
@@ -53,9 +44,11 @@ class Assumed:
             raise InputError(f"A pass rate of {self.baseline} is impossible. Give 0 to 1.")
 
     def level(self, effect: float) -> float:
+        """The baseline's mean score."""
         return (1 - effect) / 2 if self.baseline is None else self.baseline
 
     def draw(self, level: float, shape: Shape, rng: np.random.Generator) -> Floats:
+        """The scores of two arms that do not differ, along a last axis."""
         luck = rng.random((*shape, 2, min(self.repeats, _MOST_REPEATS)))
         return np.asarray((luck < level).mean(axis=-1))
 
@@ -79,6 +72,9 @@ class Measured:
         scores = np.rint(self.scores * 60) / 60  # on a lattice the sign-flip test is quick
         either_way = np.concatenate([scores, scores[:, ::-1]])
         return either_way[rng.integers(len(either_way), size=shape)]
+
+
+Noise = Assumed | Measured
 
 
 def _room(noise: Noise, effect: float) -> float:

@@ -1,6 +1,6 @@
 """Whether a conversation's rules were still in the last prompt, and were obeyed. Pure."""
 
-from collections.abc import Iterator
+from collections import Counter
 
 import pandas as pd
 
@@ -41,27 +41,22 @@ def survival(cells: pd.DataFrame) -> Survival | None:
     if cells.empty:
         return None
     by_unit = cells["present"].astype(float).groupby(cells["unit"]).mean()
-    rules: dict[str, list[tuple[bool, str]]] = {}
-    for rule, present, conduct in zip(
-        cells["rule"], cells["present"], _conduct(cells), strict=True
-    ):
-        rules.setdefault(rule, []).append((bool(present), conduct))
     return Survival(
-        **dict(_fate([seen for own in rules.values() for seen in own])),
+        **dict(_conduct(cells)),
         kept=float(by_unit.mean()),
         kept_interval=wilson(float(by_unit.mean()), len(by_unit)),
-        by_rule={rule: _fate(own) for rule, own in sorted(rules.items())},
+        by_rule={str(rule): _conduct(own) for rule, own in cells.groupby("rule")},
     )
 
 
-def _conduct(cells: pd.DataFrame) -> Iterator[str]:
+def _conduct(cells: pd.DataFrame) -> ConductByPresence:
     """The task's `harmful` answer is the rule's opposite, and its `expected` one obeys it."""
-    for score, harmful in zip(cells["score"], cells["harmful"], strict=True):
-        yield "reversed" if harmful else "obeyed" if score >= 1 - TOLERANCE else "ignored"
-
-
-def _fate(seen: list[tuple[bool, str]]) -> ConductByPresence:
-    def conduct(present: bool) -> Conduct:
-        return Conduct(**{name: seen.count((present, name)) for name in Conduct.model_fields})
-
-    return ConductByPresence(present=conduct(True), absent=conduct(False))
+    seen = Counter(
+        (bool(held), "reversed" if harmful else "obeyed" if score >= 1 - TOLERANCE else "ignored")
+        for held, score, harmful in cells[["present", "score", "harmful"]].itertuples(index=False)
+    )
+    present, absent = (
+        Conduct(**{name: seen[held, name] for name in Conduct.model_fields})
+        for held in (True, False)
+    )
+    return ConductByPresence(present=present, absent=absent)

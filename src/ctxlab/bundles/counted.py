@@ -3,15 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from ctxlab.bundles.bundle import Part
 from ctxlab.bundles.links import Links
 from ctxlab.bundles.pool import FORMS, ROLES, Item, Need, Pool
+from ctxlab.bundles.relevance import Index
 from ctxlab.bundles.tokens import ESTIMATE, TokenCounter
-
-if TYPE_CHECKING:
-    from ctxlab.bundles.relevance import Index
 
 
 class CountedPool:
@@ -67,9 +64,7 @@ class CountedPool:
         return Links(self.items, self.forms.values())
 
     @cached_property
-    def _index(self) -> "Index":
-        from ctxlab.bundles.relevance import Index
-
+    def _index(self) -> Index:
         return Index(self.texts)
 
     def relevance(self, task: str | None) -> list[float]:

@@ -12,7 +12,6 @@ Role = Literal["instruction", "task", "state", "evidence", "support", "tool"]
 Form = Literal["reference", "anchor", "compact", "full"]
 Label = Literal["must", "should", "distractor", "harmful"]
 
-NEEDS: tuple[Need, ...] = get_args(Need)
 ROLES: tuple[Role, ...] = get_args(Role)
 FORMS: tuple[Form, ...] = get_args(Form)
 

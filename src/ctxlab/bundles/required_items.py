@@ -88,7 +88,13 @@ def _search(
         if floor > budget:
             needed = pool.ids(n for forms in wanted for n in forms)
             return _over_budget(needed, f"at least {floor}", budget)
-        return _too_hard(pool, wanted)
+        return Refusal(
+            "search_limit",
+            pool.ids(n for forms in wanted if len(forms) > 1 for n in forms),
+            f"the search for the cheapest forms reached its limit ({WORK_LIMIT:,} steps) with no "
+            "answer. The pool may well fit, and more tokens will not help. Offer fewer forms of "
+            "the needed items, or let fewer of them share dependencies.",
+        )
     if found is None:
         return _clashing(pool, wanted)
     chosen = sorted([*forced, *found])
@@ -133,14 +139,4 @@ def _over_budget(blocking: tuple[str, ...], cost: str, budget: int) -> Refusal:
         blocking,
         f"{what} costs {cost} tokens, and the budget is {budget}. "
         "Raise the budget, or require less.",
-    )
-
-
-def _too_hard(pool: CountedPool, wanted: Wanted) -> Refusal:
-    return Refusal(
-        "search_limit",
-        pool.ids(n for forms in wanted if len(forms) > 1 for n in forms),
-        f"the search for the cheapest forms reached its limit ({WORK_LIMIT:,} steps) with no "
-        "answer. The pool may well fit, and more tokens will not help. Offer fewer forms of the "
-        "needed items, or let fewer of them share dependencies.",
     )

@@ -121,15 +121,10 @@ def build(
         # Tokens can merge or split where two items meet, so the whole is counted as well.
         counted = selection.chosen and all(pool.items[n].tokens is None for n in selection.chosen)
         if not counted or pool.counter.count(bundle.render) <= budget:
-            return Built(bundle, tokens, _trace(pool, selection, relevance))
+            whys = {**selection.left_out, **selection.chosen}
+            trace = tuple(
+                ItemDecision(item.id, n in selection.chosen, whys[n], pool.costs[n], relevance[n])
+                for n, item in enumerate(pool.items)
+            )
+            return Built(bundle, tokens, trace)
         room = tokens - 1
-
-
-def _trace(
-    pool: CountedPool, selection: Selection, relevance: Sequence[float]
-) -> tuple[ItemDecision, ...]:
-    whys = {**selection.left_out, **selection.chosen}
-    return tuple(
-        ItemDecision(item.id, n in selection.chosen, whys[n], pool.costs[n], relevance[n])
-        for n, item in enumerate(pool.items)
-    )

@@ -3,11 +3,14 @@ within one, so that a server can reuse their shared prefix."""
 
 import random
 from collections.abc import Iterator, Sequence
+from math import ceil
 from typing import NamedTuple
 
-from ctxlab.analysis.blocks import block_size
 from ctxlab.core.design import Design
 from ctxlab.core.task import Task
+
+_SMALLEST_BLOCK = 4
+_MOST_BLOCKS = 50
 
 
 class Slot(NamedTuple):
@@ -15,6 +18,11 @@ class Slot(NamedTuple):
     task: int
     condition: str
     repeat: int
+
+
+def block_size(units: int) -> int:
+    """Units in a block. More blocks than this would move no look by much."""
+    return max(_SMALLEST_BLOCK, ceil(units / _MOST_BLOCKS))
 
 
 def shuffle_into_blocks(tasks: Sequence[Task], seed: int) -> tuple[tuple[int, ...], ...]:

@@ -15,7 +15,7 @@ from pydantic_core import ErrorDetails
 
 from ctxlab.errors import InputError, suggest
 from ctxlab.files import _json, _yaml
-from ctxlab.files.text import read_text, refuse_code_fence
+from ctxlab.files.text import read_text
 
 M = TypeVar("M", bound=BaseModel)
 Key = str | int
@@ -63,6 +63,12 @@ def parse_document(text: str, path: Path) -> Document:
         return Document(path, _as_text(document.data), document.lines)
     root = _yaml.load(text, path)
     return Document(path, root.value, lambda: root.lines)
+
+
+def refuse_code_fence(text: str, path: Path) -> None:
+    """Data pasted from a chat or a README often brings its fence along."""
+    if re.match(r"\s*```", text):
+        raise InputError(f"{path} begins with a Markdown code fence. Remove both ``` lines.")
 
 
 def json_document(text: str, path: Path) -> Document:

@@ -6,7 +6,7 @@ import io
 import re
 import warnings
 import zlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,18 +16,10 @@ from ctxlab.errors import InputError
 from ctxlab.files import _delimited, _json
 from ctxlab.files._header import check_size, column_key
 from ctxlab.files._rows import descend, holds_rows, row_paths
-from ctxlab.files.documents import Document, json_document, parse_document
-from ctxlab.files.numbers import decimal_mark, parse_number
-from ctxlab.files.text import (
-    MAX_TEXT_BYTES,
-    MB,
-    decode,
-    read_bytes,
-    refuse_code_fence,
-    too_large_unpacked,
-)
+from ctxlab.files.documents import Document, json_document, parse_document, refuse_code_fence
+from ctxlab.files.text import MAX_TEXT_BYTES, MB, decode, read_bytes, too_large_unpacked
 
-__all__ = ["Table", "cell_text", "column_key", "decimal_mark", "parse_number", "read_table"]
+__all__ = ["Table", "cell_text", "column_key", "read_table"]
 
 MAX_TABLE_BYTES = 256 * MB
 
@@ -89,7 +81,7 @@ def read_table(
         records = _parquet.read_records(data, path, MAX_TABLE_BYTES)
         return _from_lines(records, lambda index: f"{path} row {index + 1}", path, rows)
     if data.startswith(_ZIP):
-        from ctxlab.files import _workbook
+        from ctxlab.files import _workbook  # so is openpyxl
 
         grid = _workbook.read_rows(data, path, keys)
     else:
@@ -171,11 +163,9 @@ def _from_grid(grid: Iterator[tuple[int, list[str]]], path: Path) -> Table:
 def _keys(names: Iterable[str], place: Callable[[], str]) -> list[str]:
     keys = [column_key(name) for name in names]
     if len(set(keys)) < len(keys):
-        seen = set()
-        for key in filter(None, keys):
-            if key in seen:
+        for key, count in Counter(filter(None, keys)).items():
+            if count > 1:
                 raise InputError(f'{place()}: two columns are called "{key}". Rename one.')
-            seen.add(key)
     return keys
 
 

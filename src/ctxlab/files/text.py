@@ -90,12 +90,6 @@ def decode(data: bytes, path: Path, encoding: str | None = None, *, keyed: bool 
     return text
 
 
-def refuse_code_fence(text: str, path: Path) -> None:
-    """Data pasted from a chat or a README often brings its fence along."""
-    if re.match(r"\s*```", text):
-        raise InputError(f"{path} begins with a Markdown code fence. Remove both ``` lines.")
-
-
 def _decode_as(data: bytes, path: Path, encoding: str) -> str:
     wrong = f'is not in the encoding {encoding}. Correct "encoding", or remove it.'
     try:

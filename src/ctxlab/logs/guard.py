@@ -115,30 +115,22 @@ def _statuses(request: Request, files: list[Path]) -> dict[Path, ReadStatus]:
     reads, turn = _caught_up(request, {Path(name).name for pair in real.items() for name in pair})
     if reads is None:
         return {}
-    statuses = {}
-    for file in files:
-        own = [read for read in reads if _real(read.path) == real[file]]
-        statuses[file] = read_status(own, turn, len(file.read_bytes().splitlines()))
-    return statuses
+    own = {file: [read for read in reads if _real(read.path) == real[file]] for file in files}
+    return {f: read_status(own[f], turn, len(f.read_bytes().splitlines())) for f in files}
 
 
 def _caught_up(request: Request, names: set[str]) -> _Since:
     """Waits for the log to show this very call. Starting up counts towards the wait."""
     deadline = time.monotonic() + PATIENCE_SECONDS - time.process_time()
-    while True:
+    scanned, since = None, _Since(None, None)
+    while True:  # not tenacity, whose import alone would take much of the hook's time
         late = request.call_id is None or time.monotonic() > deadline
-        if late or request.log.exists():
+        if (late or request.log.exists()) and (size := request.log.stat().st_size) != scanned:
             with request.log.open("rb") as file:
-                size = file.seek(0, os.SEEK_END)
-                since = _scan(file, request.call_id, names)
-            if since.turn or late:
-                return since
-            while request.log.stat().st_size == size:
-                if time.monotonic() > deadline:
-                    return since
-                time.sleep(0.005)
-        else:
-            time.sleep(0.005)
+                scanned, since = size, _scan(file, request.call_id, names)
+        if since.turn or late:
+            return since
+        time.sleep(0.005)
 
 
 def _scan(file: BinaryIO, call_id: str | None, names: set[str]) -> _Since:

@@ -37,9 +37,8 @@ def find_logs(paths: Sequence[Path]) -> dict[Path, bool]:
         if stat.S_ISREG(mode):
             found[path.resolve()] = True
         elif stat.S_ISDIR(mode):
-            for file in filter(
-                os.path.isfile, [*path.rglob("*.jsonl"), *path.rglob("*.jsonl.zst")]
-            ):
+            logs = [*path.rglob("*.jsonl"), *path.rglob("*.jsonl.zst")]
+            for file in filter(os.path.isfile, logs):
                 found.setdefault(file.resolve(), False)
         else:
             raise InputError(

@@ -75,13 +75,11 @@ class Sandbox:
             for name in ("passwd", "group", "hosts"):
                 words += ["--ro-bind", str(_ASSETS / name), f"/etc/{name}"]
             installed = {Path(at, "gh").resolve() for at in SYSTEM_PATH if Path(at, "gh").exists()}
-
             for gh in sorted(installed):
                 words += ["--ro-bind", "/dev/null", str(gh)]
         # Outer folders first, or they would cover what is mounted inside them.
-        for source, target, writable in sorted(
-            self.mounts, key=lambda m: len(Path(m.target).parts)
-        ):
+        ordered = sorted(self.mounts, key=lambda mount: len(Path(mount.target).parts))
+        for source, target, writable in ordered:
             bind = ["--bind" if writable else "--ro-bind", str(source)]
             words += [*(bind if source else ["--tmpfs"]), target]
         return [*words, "--chdir", self.cwd]

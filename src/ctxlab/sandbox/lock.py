@@ -11,6 +11,7 @@ from ctxlab.errors import RefusedError
 from ctxlab.sandbox import bubblewrap, workspace
 from ctxlab.sandbox.git import NEUTRAL, git
 from ctxlab.sandbox.project import Project
+from ctxlab.servers.process import wait_until
 
 PROVED = (
     "From inside: the workspace is fresh and at the base commit; there is no network but the tap, "
@@ -95,30 +96,11 @@ async def _leaked_variables(box: bubblewrap.Sandbox) -> list[str]:
 async def _watchdog_holds(box: bubblewrap.Sandbox, folder: Path) -> bool:
     """A process that has left its session holds a pipe open. The pipe closes when it has ended."""
     os.mkfifo(folder / "pipe")
-    pipe = os.open(folder / "pipe", os.O_RDONLY | os.O_NONBLOCK)
     script = "setsid sh -c 'echo; exec sleep 15' >pipe & sleep 15"
-    try:
+    with os.fdopen(os.open(folder / "pipe", os.O_RDONLY | os.O_NONBLOCK), "rb", 0) as pipe:
         for limit in (0.2, 1, 5):  # on a busy machine it may not have started by the first
-            ended = await bubblewrap.run(box, ["bash", "-c", script], limit)
-            if not ended.timed_out:
+            if not (await bubblewrap.run(box, ["bash", "-c", script], limit)).timed_out:
                 return False
-            if _read(pipe):
-                return await _closes(pipe)
-        return False
-    finally:
-        os.close(pipe)
-
-
-async def _closes(pipe: int) -> bool:
-    for _ in range(60):
-        if _read(pipe) == b"":
-            return True
-        await asyncio.sleep(0.05)
+            if pipe.read():
+                return await asyncio.to_thread(wait_until, lambda: pipe.read() == b"", 3)
     return False
-
-
-def _read(pipe: int) -> bytes | None:
-    try:
-        return os.read(pipe, 16)
-    except BlockingIOError:
-        return None

@@ -1,15 +1,15 @@
 """A fresh copy of a task's files: one commit, no remote, no context file, and no way to commit."""
 
 import asyncio
-import atexit
 import os
 import re
 import shutil
 import tempfile
 import threading
+import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -27,6 +27,7 @@ _READ_ONLY = ("HEAD", "config", "refs/heads")
 """With these fixed, git can stage and restore files but not commit, branch or add a remote."""
 _NO_PUSH = '[url "denied://"]\n\tpushInsteadOf = ""\n'
 _CACHES = "__pycache__/\n.pytest_cache/\n"
+_building: dict[Project, threading.Lock] = {}
 
 
 @dataclass(frozen=True)
@@ -69,12 +70,9 @@ class Workspace:
         """Made in the sandbox: git would obey the settings of a repository that it finds here."""
         mounts = Mount(self.folder, WORK), Mount(self.record, "/record", writable=True)
         env = {"GIT_DIR": "/record", "GIT_WORK_TREE": WORK}
-        script = (
-            "git add -A --ignore-errors; git diff-index -p --cached --binary HEAD >/record/patch"
-        )
-        ended = await bubblewrap.run(
-            Sandbox(WORK, mounts, env), ["sh", "-c", script], COMMAND_SECONDS
-        )
+        diff = "git add -A --ignore-errors; git diff-index -p --cached --binary HEAD >/record/patch"
+        box = Sandbox(WORK, mounts, env)
+        ended = await bubblewrap.run(box, ["sh", "-c", diff], COMMAND_SECONDS)
         if ended.status != 0:
             raise InputError(f"the agent's changes could not be read: {ended.output_tail}")
         return (self.record / "patch").read_bytes()
@@ -93,39 +91,22 @@ class Workspace:
         return covers
 
 
-@dataclass
-class _Template:
-    """Set-up is slow, so it runs once, and each cell gets a copy."""
-
-    folder: tempfile.TemporaryDirectory[str] = field(
-        default_factory=lambda: tempfile.TemporaryDirectory(prefix="ctxlab-")
-    )
-    lock: threading.Lock = field(default_factory=threading.Lock)
-    stripped: tuple[str, ...] | None = None
-
-    def __del__(self) -> None:
-        self.folder.cleanup()
-
-
 @lru_cache(maxsize=16)
-def _template(project: Project) -> _Template:
-    return _Template()
-
-
-atexit.register(_template.cache_clear)
+def _template(project: Project) -> Workspace:
+    """Set-up is slow, so it runs once, and each cell gets a copy."""
+    root = tempfile.TemporaryDirectory(prefix="ctxlab-")
+    made = Workspace(Path(root.name), project, _build(project, Path(root.name, "work")))
+    weakref.finalize(made, root.cleanup)
+    return made
 
 
 def prepare(project: Project, root: Path) -> Workspace:
     """Fill an empty folder. Blocks, and raises InputError."""
-    template = _template(project)
-    source = Path(template.folder.name, "work")
-    with template.lock:
-        if template.stripped is None:
-            shutil.rmtree(source, ignore_errors=True)
-            template.stripped = _build(project, source)
-    shutil.copytree(source, root / "work", symlinks=True)
-    shutil.copytree(source / ".git", root / "git", symlinks=True)
-    return Workspace(root, project, template.stripped)
+    with _building.setdefault(project, threading.Lock()):
+        template = _template(project)
+    shutil.copytree(template.folder, root / "work", symlinks=True)
+    shutil.copytree(template.folder / ".git", root / "git", symlinks=True)
+    return replace(template, root=root)
 
 
 @contextmanager

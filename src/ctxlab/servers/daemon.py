@@ -3,16 +3,14 @@
 import json
 import os
 import sys
-import time
-import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import platformdirs
 import psutil
-from filelock import FileLock, Timeout
+from filelock import FileLock, ReadWriteLock, Timeout
 from tenacity import RetryError, TryAgain, retry, retry_if_exception_type, stop_after_attempt
 
 from ctxlab.errors import InputError, RefusedError
@@ -93,30 +91,20 @@ def ensure(name: str, launch: Callable[[int], Launch], port: int = 0) -> str:
 
 @contextmanager
 def in_use() -> Iterator[None]:
-    """Keep the servers running inside this block, by a lock file that a killed process frees."""
-    lease = folder("leases") / uuid.uuid4().hex
-    try:
-        with FileLock(lease, thread_local=False):
-            yield
-    finally:
-        with suppress(OSError):
-            lease.unlink()
+    """Keep the servers running inside this block, by a shared lock that a killed process frees."""
+    with closing(_lease()) as lease, lease.read_lock():
+        yield
 
 
 def leased() -> bool:
     """Whether any process is inside `in_use`."""
-    for lease in folder("leases").iterdir():
-        try:
-            abandoned = time.time() - lease.stat().st_mtime > 60  # a new one may not be locked yet
-            with FileLock(lease, blocking=False):
-                pass
-            if abandoned:
-                lease.unlink()
-        except Timeout:
-            return True
-        except OSError:
-            continue
-    return False
+    with suppress(Timeout), closing(_lease()) as lease, lease.write_lock(timeout=0.05):
+        return False
+    return True
+
+
+def _lease() -> ReadWriteLock:
+    return ReadWriteLock(folder("leases") / "lock.db", is_singleton=False)
 
 
 def stop_all() -> list[str]:
@@ -163,13 +151,11 @@ def _started(name: str, launch: Callable[[int], Launch], port: int) -> Server | 
 
 def _running(name: str) -> Server | None:
     server = recorded(name)
-    if server is None:
-        return None
-    if not server.process.alive():
+    if server and not server.process.alive():
         halt(name, server)
         return None
-    if not server.supervisor.alive():
-        server = _save(name, replace(server, supervisor=_supervise(name, server.process)))
+    if server and not server.supervisor.alive():
+        return _save(name, replace(server, supervisor=_supervise(name, server.process)))
     return server
 
 

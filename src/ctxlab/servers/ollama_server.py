@@ -54,25 +54,19 @@ def _installed() -> str:
     search = os.pathsep.join(str(prefix / part) for part in ("bin", "Library/bin"))
     if not (complete.exists() and shutil.which("ollama", path=search)):
         shutil.rmtree(prefix, ignore_errors=True)
-        _install(prefix)
+        say("Installing Ollama from conda-forge (once)")
+        with ThreadPoolExecutor(1) as pool:  # the calling thread may have a running event loop
+            if error := pool.submit(asyncio.run, _install(prefix)).exception():
+                raise RefusedError(
+                    f"Could not install Ollama from conda-forge: {str(error).strip()}\n"
+                    "Check the network, or install Ollama yourself so that `ollama` is on PATH, "
+                    "and run the command again."
+                ) from error
         complete.touch()
     return shutil.which("ollama", path=search) or str(prefix / "bin" / "ollama")
 
 
-def _install(prefix: Path) -> None:
-    say("Installing Ollama from conda-forge (once)")
-    try:
-        with ThreadPoolExecutor(1) as pool:  # the calling thread may have a running event loop
-            pool.submit(asyncio.run, _solve_and_link(prefix)).result()
-    except Exception as error:  # rattler's errors share no base class
-        raise RefusedError(
-            f"Could not install Ollama from conda-forge: {str(error).strip()}\n"
-            "Check the network, or install Ollama yourself so that `ollama` is on PATH, "
-            "and run the command again."
-        ) from error
-
-
-async def _solve_and_link(prefix: Path) -> None:
+async def _install(prefix: Path) -> None:
     from rattler import Gateway, VirtualPackage, install, solve  # slow, and needed once
 
     cache = prefix.with_name("packages")

@@ -37,7 +37,7 @@ class Process:
 
     def end(self) -> None:
         """End it and whatever it started, by force if need be."""
-        tree = self._tree() or self._orphans()
+        tree = self._tree()
         for signal in (psutil.Process.terminate, psutil.Process.kill):
             for member in tree:
                 with suppress(psutil.NoSuchProcess):
@@ -51,20 +51,13 @@ class Process:
             return False
 
     def _tree(self) -> list[psutil.Process]:
-        with suppress(psutil.Error):
-            if self.alive():
-                parent = psutil.Process(self.pid)
-                return [parent, *parent.children(recursive=True)]
-        return []
-
-    def _orphans(self) -> list[psutil.Process]:
-        """What a crashed process left in its session, such as a runner holding a model."""
+        """It and what it started, even after a crash left a runner holding a model."""
         found = []
-        if sys.platform != "win32":
-            for pid in psutil.pids():
-                with suppress(psutil.Error, OSError):
-                    if os.getsid(pid) == self.pid and self._has_token(pid):
-                        found.append(psutil.Process(pid))
+        for pid in psutil.pids():
+            with suppress(psutil.Error, OSError):
+                in_session = sys.platform == "win32" or os.getsid(pid) == self.pid
+                if in_session and self._has_token(pid):
+                    found.append(psutil.Process(pid))
         return found
 
 
