@@ -199,3 +199,25 @@ def test_contains_takes_a_letter_in_brackets_for_an_option():
 )
 def test_yes_and_no_stand_for_true_and_false(reply, scores):
     assert [grade("contains", reply, expected).score for expected in ("true", "False")] == scores
+
+
+@pytest.mark.parametrize(
+    ("ending", "letter"),
+    [
+        ("So, she has 17 pears left.", "B"),
+        ("So, after 17 days she has 9 pears left.", ""),
+        ("So, she does not have 17 pears.", ""),
+        ("So, she has 12 or 17 pears.", ""),
+        ("So, she has fewer than 17 pears.", ""),
+        ("Take A and B as the two baskets.\nANS:B", "B"),
+        ("Take A and B as the two baskets.\ncorrect answer B", "B"),
+    ],
+)
+def test_long_working_is_read_by_how_it_ends(ending, letter):
+    reply = "We go on with the sum as before. " * 8 + f"That is 12 and 5 more.\n\n{ending}"
+    assert misread([reply], letter, choices=("12", "17")) == {}
+
+
+def test_letters_in_an_example_are_no_choice():
+    replies = ["It is D, which allows a pair of letters (e.g., A and B)."]
+    assert misread(replies, "D", choices=CITIES) == {}

@@ -51,6 +51,7 @@ _CHOOSES = re.compile(
     r"|(?:i|we)(?:'d|'ll| would| will|'m| am)? (?:choose|pick|select|say|go with|going with)"
     r"|my (?:choice|pick|guess)(?: is|:)|(?:corresponds to|matches|which is)(?= option| choice)"
     r"|(?:opción|opção|alternativa|option) (?:correcta|correta|correcte) (?:es|é|est))"
+    r"|^(?:correct )?ans(?:wer)?(?=[ :-]+\(?[a-z]\)?\.?$)"
     r"|^(?:choice|option|correct):|(?:故|应|所以|因此|我|题)选择?|正确的?选项[是为]",
     re.M,
 )
@@ -59,8 +60,12 @@ _CONCLUSION = re.compile(
     r"(?:\. |\n)(?:So|Thus|Hence|Therefore)\b(?:[^.\n]|(?<=\b[A-Z])\.|\.\d)*+\.?$"
     r"|\n\n[^.\n]{1,80} is \(?[A-Z]\)?\.?$"
 )
-_CONCESSION = re.compile(r"\b(?:although|though|whereas|despite)\b[^,.;\n]{0,25}$", re.I)
+_ASIDE = re.compile(
+    r"(?:\b(?:although|though|whereas|despite)\b|\((?:e\.g\.|for example),?)[^,.;\n]{0,25}$",
+    re.I,
+)
 _INTRODUCES = re.compile(r"(?:^|\b(?:is|are|be)(?: the| an?)? |[:=≈]\s{0,2})$")
+_NUMBER_OR_NOT = re.compile(r"\d+|n't|\b(?:not|never|cannot)\b")
 _SHORT = 250
 """In a longer reply, a bare letter may be a variable, and an option's text only a step."""
 _REPLACES = re.compile(
@@ -192,11 +197,14 @@ def _implied(text: str, kept: list[_Mention]) -> set[str]:
     opens = first.start == 0 and first.lettered and _ENDS.match(text, first.end)
     if opens and len(_letters(listed)) == 1:
         return first.letters
-    kept = [mention for mention in kept if not precedes(_CONCESSION, text, mention.start)] or kept
+    kept = [mention for mention in kept if not precedes(_ASIDE, text, mention.start)] or kept
     kept = [mention for mention in kept if mention.lettered] or kept
     closing = _CONCLUSION.search(text, max(0, len(text) - 300))
     if closing and (concluded := [m for m in kept if m.start >= closing.start()]):
         kept = concluded
+        own = _NUMBER_OR_NOT.findall(text, last.start, last.end)
+        if own and own == _NUMBER_OR_NOT.findall(closing[0]):
+            return _letters(kept)  # the conclusion's only number is an option
     if len(text) <= _SHORT or any(_stands_out(text, mention) for mention in kept):
         return _letters(kept)
     return set()
