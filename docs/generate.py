@@ -20,7 +20,7 @@ next. The store is `--data DIR`, else `$CTXLAB_DATA`, else `./data/ctxlab/`.
 | exit status | means |
 |---|---|
 | 0 | done |
-| 1 | done, but cells still need `rerun`; for `reach`, something did not arrive |
+| 1 | cells still need `rerun`, output cannot be written, or for `reach` something did not arrive |
 | 2 | bad input or usage |
 | 3 | refused by a gate or by the compiler |
 | 4 | the `--fail-on` verdict was reached |

@@ -117,6 +117,7 @@ def test_an_agent_that_edits_its_own_context_file_is_still_graded(bench, model, 
         ({"use": "command:'a", "url": "http://127.0.0.1:1"}, "quotation"),
         ({"use": "codex:m", "options": {"temperature": 0}}, "own decoding"),
         ({"use": "codex:m", "count": {"a": "("}}, "not a regular expression"),
+        ({"use": "codex:m", "count": {"a": "((a{999}){999}){999}"}}, "multiply to over"),
         ({"use": "codex:m", "mounts": ["nowhere"]}, "there is no"),
     ],
 )

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Self
 
-import regex
 from pydantic import Field, JsonValue, field_validator
 
 from ctxlab.agents.adapter import Adapter
@@ -14,6 +13,7 @@ from ctxlab.core.design import Treatment
 from ctxlab.core.task import Task
 from ctxlab.errors import InputError, RefusedError
 from ctxlab.files.text import expanded
+from ctxlab.patterns import check_pattern
 from ctxlab.readers.spec import ReaderSpec
 from ctxlab.sandbox.project import Project
 
@@ -57,9 +57,9 @@ class AgentSpec(ReaderSpec):
     def _patterns(cls, count: dict[str, str]) -> dict[str, str]:
         for name, pattern in count.items():
             try:
-                regex.compile(pattern)
-            except (regex.error, RecursionError, OverflowError) as error:
-                raise ValueError(f'"{name}" is not a regular expression ({error})') from None
+                check_pattern(name, pattern)
+            except InputError as error:
+                raise ValueError(str(error)) from None
         return count
 
     @property
