@@ -44,7 +44,12 @@ GROUP BY ALL"
 A store is a folder. Waves append to the JSON Lines files in `journal/`, and whichever command \
 next reads the store gathers them into `results.duckdb`. So a query works during a wave, and a \
 notebook that holds the database open stops nothing. A notebook sees what had been gathered when \
-it connected; `ctxlab.sql(query)` is always current. To back up or move a store, copy the folder.
+it connected; `ctxlab.sql(query)` is always current. To back up or move a store, copy the folder. \
+A journal that is there twice counts once. A damaged `results.duckdb` is renamed `results.damaged` \
+and rebuilt from the journals.
+
+`ctxlab sql` and `ctxlab.sql` change no table and open no other file. To join your own files, use \
+pandas, or DuckDB on what `ctxlab export` writes.
 
 A long text that requests share, such as a context, is stored once for each run, and \
 `calls.request` puts each request together again. Selecting that column for many calls takes as \

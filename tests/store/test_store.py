@@ -1,12 +1,18 @@
+import random
 import shutil
+import subprocess
+import sys
 
 import duckdb
 import pytest
 from journals import write_wave
+from tenacity import stop_after_attempt
 
 from ctxlab.errors import CtxlabError, InputError
+from ctxlab.store.connections import open_to_read
 from ctxlab.store.frames import cell_frame
 from ctxlab.store.journal import line
+from ctxlab.store.query import answer
 from ctxlab.store.schema import FORMAT_VERSION, views
 from ctxlab.store.store import Store
 
@@ -78,12 +84,105 @@ def test_a_connection_that_this_process_holds_hides_nothing(store, read_only):
     assert replies(store) == ["a"]
 
 
-def test_a_copied_journal_is_named_and_gives_no_verdict(store):
+def test_a_torn_last_line_does_not_make_every_read_a_write(store):
+    with store.journal() as journal:
+        journal.append("calls", {"reply": "a"})
+    with journal.path.open("ab") as file:
+        file.write(line("calls", {"reply": "b"})[:-5])
+    with store.read(), store.read() as second:  # a write would have to fall back on memory
+        assert second.execute("SELECT current_database()").fetchall() == [("results",)]
+
+
+@pytest.mark.parametrize("loaded", [False, True])
+@pytest.mark.parametrize("name", ["0 copy", "z copy"])
+def test_a_copied_or_renamed_journal_counts_once(store, loaded, name):
+    with store.journal() as journal:
+        journal.append("calls", {"reply": "a"})
+        if loaded:
+            replies(store)
+        shutil.copy(journal.path, journal.path.with_stem(name))
+        journal.append("calls", {"reply": "b"})
+    assert replies(store) == ["a", "b"]
+    journal.path.rename(journal.path.with_stem("renamed"))
+    assert replies(store) == ["a", "b"]
+
+
+def test_a_wave_that_an_earlier_release_loaded_twice_gives_no_verdict(store):
     write_wave(store, [{"task": "a", "condition": "none", "score": 1}])
-    [journal] = store.journals.iterdir()
-    shutil.copy(journal, journal.with_stem("copy"))
+    replies(store)
+    with duckdb.connect(store.database) as db:
+        db.execute("INSERT INTO raw.cells FROM raw.cells")
     with store.read() as db, pytest.raises(CtxlabError, match="recorded twice"):
         cell_frame(db, "w1")
+
+
+DAMAGE = {
+    "empty": lambda whole: b"",
+    "foreign": lambda whole: b"x" * 50_000,
+    "cut short": lambda whole: whole[: len(whole) // 2],
+    "header": lambda whole: whole[:5000] + b"x" * 9000 + whole[14_000:],
+    "blocks": lambda whole: whole[:12_288].ljust(len(whole), b"x"),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_database_is_rebuilt_from_the_journals(store, damage, capsys):
+    with store.journal() as journal:
+        journal.append("calls", {"reply": "a"})
+    replies(store)
+    store.database.write_bytes(broken := DAMAGE[damage](store.database.read_bytes()))
+    assert replies(store) == ["a"] and "is damaged" in capsys.readouterr().err
+    assert replies(store) == ["a"] and capsys.readouterr().err == ""
+    assert (store.folder / "results.damaged").read_bytes() == broken
+
+
+def test_damage_that_only_a_query_meets_is_mended_for_the_next(store):
+    text = random.Random(0).randbytes(1_000_000).hex()
+    with store.journal() as journal:
+        journal.append("calls", {"reply": text})
+    replies(store)
+    whole = store.database.read_bytes()
+    store.database.write_bytes(whole.replace(text[900_000:900_020].encode(), b"x" * 20))
+    with (
+        pytest.raises(CtxlabError, match="Run the command again"),
+        answer(store, "FROM calls") as r,
+    ):
+        r.fetchall()
+    assert replies(store) == [text]
+
+
+def test_a_damaged_database_with_no_journal_is_left_alone(store):
+    store.create()
+    store.database.write_bytes(b"x" * 50_000)
+    with pytest.raises(CtxlabError, match="no journal"):
+        replies(store)
+    assert store.database.read_bytes() == b"x" * 50_000
+
+
+def test_a_lock_that_another_process_soon_releases_is_waited_for(store):
+    store.create()
+    replies(store)
+    hold = "import duckdb, sys; db = duckdb.connect(sys.argv[1]); print(flush=True); input()"
+    command = [sys.executable, "-c", hold, store.database]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        holder.stdout.readline()
+        with pytest.raises(duckdb.IOException):
+            open_to_read(store.database)
+        assert replies(store) == []
+        release = lambda seconds: holder.communicate(b"\n")  # noqa: E731
+        open_to_read.retry_with(sleep=release, stop=stop_after_attempt(2))(store.database).close()
+
+
+def test_a_store_that_is_deleted_in_mid_wave_stops_the_wave(lab):
+    def delete(body):
+        if len(lab.ollama.cells) == 3:
+            shutil.rmtree(lab.folder / "data")
+
+    lab.experiment(count=20, concurrency=1)
+    lab.ollama.before = delete
+    said = lab.run(expect=1).err
+    assert "was deleted or moved" in said and "is safe" not in said and "ctxlab demo" not in said
+    assert len(lab.ollama.cells) == 3
 
 
 def test_a_newer_format_is_refused_and_left_alone(store):

@@ -74,7 +74,7 @@ class Run:
             try:
                 self.mark(*self._ending())
             except JournalError as error:  # the store will show the wave as abandoned
-                say(f"{error} Make room on that disk.")
+                say(str(error))
             await self.sender.close()
 
     def _check_graders(self) -> None:

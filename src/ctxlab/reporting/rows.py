@@ -27,9 +27,10 @@ def print_table(names: Sequence[str], rows: Rows) -> None:
 
 
 def print_csv(names: Sequence[str], rows: Rows) -> None:
-    writer = csv.writer(sys.stdout)
+    """Print CSV. Control characters are escaped on a terminal, and kept in a file or a pipe."""
+    writer, shown = csv.writer(sys.stdout), printable if sys.stdout.isatty() else str
     for row in (names, *rows):
-        writer.writerow(inert(value) if isinstance(value, str) else value for value in row)
+        writer.writerow(shown(inert(value)) if isinstance(value, str) else value for value in row)
 
 
 def print_json(names: Sequence[str], rows: Rows) -> None:

@@ -48,7 +48,7 @@ def _part(db: DuckDBPyConnection, query: str, wave_id: str) -> pd.DataFrame:
     frame: pd.DataFrame = table.to_pandas(types_mapper=_NULLABLE.get)
     if not frame["position"].is_unique:
         raise CtxlabError(
-            f"Wave {wave_id} is recorded twice, as when a file in the store's journal folder is "
-            "copied. Remove the copy and results.duckdb, which is then made again."
+            f"Wave {wave_id} is recorded twice, because an earlier ctxlab read a copied journal. "
+            "Remove results.duckdb, which is then rebuilt."
         )
     return frame.set_index("position")

@@ -1,9 +1,10 @@
-"""From the journals into DuckDB: whole lines, committed together with the offset they end at."""
+"""Loads the journals into DuckDB: whole lines, committed with the offset that they end at."""
 
 import json
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
+from hashlib import sha256
 from pathlib import Path
 
 import duckdb
@@ -13,14 +14,30 @@ from ctxlab.progress import say
 from ctxlab.store.schema import literal
 
 CHUNK_BYTES = 8 << 20
+_KEY_BYTES = 256
 _PREFIX = len(b'{"table":"')
 
 
-def behind(db: DuckDBPyConnection, folder: Path) -> dict[Path, int]:
-    """The journals that have grown, each with the offset to go on from."""
+def unread_journals(db: DuckDBPyConnection, folder: Path) -> list[tuple[Path, str, int]]:
+    """Return the file, key and offset of each journal with a whole line that is not yet loaded.
+
+    The key is a digest of its first bytes, which hold a time. Of copies, the longest is read.
+    """
     done = dict(db.execute("SELECT name, max(ingested) FROM raw.journals GROUP BY 1").fetchall())
-    offsets = {path: done.get(path.name, 0) for path in sorted(folder.glob("*.jsonl"))}
-    return {path: offset for path, offset in offsets.items() if path.stat().st_size > offset}
+    copies = defaultdict(list)
+    for path in sorted(folder.glob("*.jsonl")):
+        with path.open("rb") as file:
+            copies[sha256(file.readline(_KEY_BYTES)).hexdigest()].append(path)
+    unread = []
+    for key, paths in copies.items():
+        longest = max(paths, key=lambda path: path.stat().st_size)
+        names = (key, *(path.name for path in paths))  # format 1 knew a journal by its name
+        offset = max(done.get(name, 0) for name in names)
+        with longest.open("rb") as file:
+            file.seek(offset)
+            if file.readline().endswith(b"\n"):
+                unread.append((longest, key, offset))
+    return unread
 
 
 def ingest(db: DuckDBPyConnection, folder: Path) -> None:
@@ -31,19 +48,19 @@ def ingest(db: DuckDBPyConnection, folder: Path) -> None:
         "ORDER BY column_index"
     ).fetchall():
         columns[table][name] = kind
-    for path, offset in behind(db, folder).items():
+    for path, key, offset in unread_journals(db, folder):
         for lines in _chunks(path, offset):
             offset += sum(map(len, lines))
             try:
-                _commit(db, dict(columns), lines, path.name, offset)
+                _commit(db, dict(columns), lines, key, offset)
             except (KeyError, duckdb.InvalidInputException):
                 sound = [line for line in lines if _is_sound(line, columns)]
                 say(f"{path}: left out {len(lines) - len(sound)} damaged line(s).")
-                _commit(db, columns, sound, path.name, offset)
+                _commit(db, columns, sound, key, offset)
 
 
 def _chunks(path: Path, offset: int) -> Iterator[list[bytes]]:
-    """Stops at the size that the file had, since a running wave keeps adding to it."""
+    """Yield whole lines, up to the size that the file has now: a running wave adds to it."""
     with path.open("rb") as file:
         end = file.seek(0, 2)
         file.seek(offset)

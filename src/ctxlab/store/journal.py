@@ -9,6 +9,7 @@ import os
 import secrets
 import time
 from collections.abc import Iterable, Mapping
+from errno import EDQUOT, ENOSPC
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -43,7 +44,7 @@ class Journal:
             raise self._fail(error) from None
 
     def append(self, table: str, row: Row) -> None:
-        """From here the row survives this process; after `sync`, the machine too."""
+        """Write a row. It then survives a killed process, and after `sync` a power cut."""
         self._write(self._lines(table, row))
 
     def extend(self, table: str, rows: Iterable[Row]) -> None:
@@ -56,7 +57,7 @@ class Journal:
         self._write(bytes(chunk))
 
     async def sync(self) -> None:
-        """Calls that end together share one trip to the disk."""
+        """Flush without blocking. Callers that wait together share one flush."""
         await self._sync()
 
     def flush(self) -> None:
@@ -64,6 +65,11 @@ class Journal:
             os.fsync(self._file)
         except OSError as error:
             raise self._fail(error) from None
+        if not self.path.exists():
+            self._failure = JournalError(
+                f"{self.path} was deleted or moved while in use, so nothing more can be recorded."
+            )
+            raise self._failure
 
     def __enter__(self) -> "Journal":
         return self
@@ -93,11 +99,12 @@ class Journal:
     def _fail(self, error: OSError) -> JournalError:
         self._failure = JournalError(
             f"Cannot write to {self.path.parent}: {error.strerror}. What was recorded is safe."
+            + (" Make room on that disk." if error.errno in (ENOSPC, EDQUOT) else "")
         )
         return self._failure
 
 
 def line(table: str, row: Row) -> bytes:
-    """The table comes first, where the ingest finds it without parsing the line."""
+    """Return a row as a line. The table comes first, to be found without parsing."""
     known = {key: value for key, value in row.items() if value is not None}
     return encode({"table": table, "written": time.time(), **known}) + b"\n"

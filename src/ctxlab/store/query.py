@@ -1,6 +1,5 @@
-"""A user's read-only SQL."""
+"""Runs a user's SQL, which can change no table and open no file."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -8,25 +7,29 @@ import duckdb
 from duckdb import DuckDBPyConnection
 
 from ctxlab.errors import InputError
+from ctxlab.store.connections import is_damage
 from ctxlab.store.schema import views
 from ctxlab.store.store import Store
-
-_READS = (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN)
-_PIVOTS = re.compile(r"\s*(?=pivot|select|from|with).*\bpivot\b", re.IGNORECASE | re.DOTALL)
-"""A query with a PIVOT in it is no SELECT to DuckDB, which first makes a temporary type."""
 
 
 @contextmanager
 def answer(store: Store, query: str) -> Iterator[DuckDBPyConnection]:
-    """The result is ready to fetch. An error in fetching it is reported like any other."""
+    """Yield the query's result. An error in fetching it is reported like any other."""
     with store.read() as db:
         try:
-            statements = db.extract_statements(query)
-            pivot = _PIVOTS.match(query) and ";" not in query.rstrip("; \n")
-            if not statements or not (pivot or all(s.type in _READS for s in statements)):
-                raise InputError("`ctxlab sql` only reads. Give it a SELECT.")
+            if not db.extract_statements(query):
+                raise InputError("The query is empty. Give it a SELECT.")
+            db.execute("SET scheduler_process_partial = true")  # or Ctrl-C waits for a long task
+            db.execute("SET enable_external_access = false; BEGIN TRANSACTION READ ONLY")
             yield db.execute(query)
         except duckdb.Error as error:
+            if is_damage(error):
+                raise
+            if isinstance(error, duckdb.PermissionException) or "read-only mode" in str(error):
+                raise InputError(
+                    f"`ctxlab sql` only reads, and only the store. {error}\n"
+                    "For files, use `--format csv` or `ctxlab export`."
+                ) from None
             names = ", ".join(view.name for view in views())
             raise InputError(
                 f"{error}\nThe views are {names}. For their columns, run: "

@@ -1,45 +1,35 @@
-"""A store: a folder of journals, and the DuckDB file that they are gathered into."""
+"""A store: a folder of journals, and the DuckDB file that they are loaded into."""
 
 import os
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from shlex import quote
 
 import duckdb
 from duckdb import DuckDBPyConnection
+from filelock import FileLock, Timeout
 
 from ctxlab.errors import CtxlabError, InputError
 from ctxlab.files.text import expanded
-from ctxlab.store import schema
-from ctxlab.store.ingest import behind, ingest
-
-if TYPE_CHECKING:
-    from ctxlab.store.journal import Journal
+from ctxlab.progress import say
+from ctxlab.store import connections, schema
+from ctxlab.store.connections import LOCK_SECONDS, LOW_MEMORY, UNAVAILABLE, is_damage
+from ctxlab.store.ingest import ingest, unread_journals
+from ctxlab.store.journal import Journal
 
 DEFAULT = Path("data/ctxlab")
-LOCK_SECONDS = 0.5
-_CONFIG: dict[str, Any] = {
-    "allocator_bulk_deallocation_flush_threshold": "16MB",  # so that a query's memory goes back
-    "autoinstall_known_extensions": False,
-    "storage_compatibility_version": "v1.0.0",  # so that an older DuckDB opens the file
-}
-_BUSY = (duckdb.IOException, duckdb.ConnectionException, duckdb.ResourceInUseException)
-"""Held by another process, held by this one with other settings, or on a full disk."""
 
 
 class Store:
     def __init__(self, data: Path | str | None = None) -> None:
-        self._named = data
+        self._named, self._created = data, False
         self.folder = expanded(data or os.environ.get("CTXLAB_DATA") or DEFAULT).resolve()
         self.database = self.folder / "results.duckdb"
         self.journals = self.folder / "journal"
 
     def command(self, words: str) -> str:
-        """A command line to suggest, which finds this store again."""
-        from shlex import quote
-
+        """Return a command line to suggest, with `--data` if this store needs it."""
         elsewhere = self.folder != Store().folder
         return f"ctxlab {words}" + (f" --data {quote(str(self._named))}" if elsewhere else "")
 
@@ -49,14 +39,13 @@ class Store:
             self.journals.mkdir(parents=True, exist_ok=True)
             if ours:  # in a folder that holds anything else, it would hide the user's files
                 (self.folder / ".gitignore").write_text("*\n")
+            self._created = True
         except OSError as error:
             raise InputError(
                 f"Cannot keep a store in {self.folder}: {error.strerror}. Name another with --data."
             ) from None
 
-    def journal(self) -> "Journal":
-        from ctxlab.store.journal import Journal
-
+    def journal(self) -> Journal:
         self.create()
         return Journal(self.journals)
 
@@ -66,21 +55,28 @@ class Store:
 
     @contextmanager
     def read(self) -> Iterator[DuckDBPyConnection]:
-        """Everything recorded so far, whoever holds the database. Keep it only briefly."""
+        """Connect to all that is recorded so far. Close it soon: it keeps writers out."""
+        if self._created and not self.exists:
+            raise CtxlabError(f"The store in {self.folder} is gone, with all that it had recorded.")
         if not self.exists:
             raise InputError(
                 f"There is no store in {self.folder}. "
                 "Run `ctxlab demo` or `ctxlab run EXPERIMENT` first, or name a store with --data."
             )
-        with self._current() or self._gathered() or self._in_memory() as db:
-            db.execute("SET enable_progress_bar = false")
-            yield db
+        try:
+            with self._open() as db:
+                db.execute("SET enable_progress_bar = false")
+                yield db
+        except (duckdb.Error, RuntimeError) as error:
+            if str(error) == "Query interrupted":  # what DuckDB makes of Ctrl-C
+                raise KeyboardInterrupt from None
+            if is_damage(error):  # in a block that only this query read
+                raise CtxlabError(f"{self._set_aside()} Run the command again.") from None
+            raise
 
     @contextmanager
     def hold(self, wave_id: str) -> Iterator[None]:
-        """Only one process runs a wave. The system lets go for one that is killed."""
-        from filelock import FileLock, Timeout
-
+        """Lock a wave, so that only one process runs it. A killed process releases the lock."""
         lock = FileLock(self.folder / "locks" / f"{wave_id}.lock", thread_local=False)
         try:
             lock.acquire(timeout=LOCK_SECONDS)
@@ -96,36 +92,68 @@ class Store:
         finally:
             lock.release()
 
-    def _current(self) -> DuckDBPyConnection | None:
-        """The database, if it has nothing to catch up on."""
-        if not self.database.exists() or not (db := self._connect(read_only=True)):
-            return None
-        if schema.is_current(db) and not behind(db, self.journals) and not self._abandoned(db):
-            return db
-        db.close()
+    def _open(self) -> DuckDBPyConnection:
+        try:
+            return self._up_to_date() or self._updated() or self._in_memory()
+        except duckdb.Error as error:
+            if not is_damage(error):
+                raise
+        say(self._set_aside())
+        return self._updated() or self._in_memory()
+
+    def _up_to_date(self) -> DuckDBPyConnection | None:
+        """Return the database, if it is free and has nothing to catch up on."""
+        try:
+            with ExitStack() as unless_returned:
+                db = unless_returned.enter_context(connections.open_to_read(self.database))
+                if schema.is_current(db) and not (
+                    unread_journals(db, self.journals) or self._abandoned(db)
+                ):
+                    unless_returned.pop_all()
+                    return db
+        except UNAVAILABLE as error:
+            if is_damage(error):
+                raise
         return None
 
-    def _gathered(self) -> DuckDBPyConnection | None:
-        for frugal in (True, False):  # one row can be too large for the first
-            with suppress(OSError, duckdb.OperationalError, duckdb.FatalException):
-                if not (db := self._connect(read_only=False, frugal=frugal)):
-                    return None
-                with db:
-                    self._catch_up(db)
-                return self._connect(read_only=True)
+    def _updated(self) -> DuckDBPyConnection | None:
+        """Load the journals into the database and return it, if it is free."""
+        with suppress(*UNAVAILABLE):
+            try:
+                self._update(LOW_MEMORY)
+            except (
+                duckdb.OutOfMemoryException,
+                duckdb.TransactionException,
+                duckdb.FatalException,
+            ):
+                self._update({})  # one row can be too large for the limit
+            return connections.open_to_read(self.database)
         return None
+
+    def _update(self, limits: dict[str, str]) -> None:
+        with connections.open_to_write(self.database, limits) as db:
+            self._catch_up(db)
 
     def _in_memory(self) -> DuckDBPyConnection:
-        """A private copy: of the database where it can be read, and of the journals beyond it."""
-        db = duckdb.connect(config={"autoinstall_known_extensions": False})
-        with suppress(*_BUSY):
-            db.execute(f"ATTACH {schema.literal(str(self.database))} AS stored (READ_ONLY)")
-            db.execute("COPY FROM DATABASE stored TO memory; DETACH stored")
+        """Return a private copy of the database, with the journals loaded into it."""
+        db = connections.copy_to_memory(self.database)
         try:
             self._catch_up(db)
         except OSError as error:
             raise CtxlabError(f"Cannot read {self.folder}: {error.strerror}.") from None
         return db
+
+    def _set_aside(self) -> str:
+        """Rename a damaged database so that the next read rebuilds it, and return a message."""
+        damaged, kept = f"{self.database} is damaged", self.database.with_suffix(".damaged")
+        if not any(self.journals.glob("*.jsonl")):
+            raise CtxlabError(f"{damaged}, and there is no journal to rebuild it from.") from None
+        try:
+            self.database.replace(kept)
+            Path(f"{self.database}.wal").unlink(missing_ok=True)
+        except OSError as error:
+            raise CtxlabError(f"{damaged}, and cannot be replaced: {error.strerror}.") from None
+        return f"{damaged}, so it is rebuilt from the journals. The old file is {kept.name}."
 
     def _catch_up(self, db: DuckDBPyConnection) -> None:
         schema.migrate(db)
@@ -142,43 +170,13 @@ class Store:
             )
 
     def _abandoned(self, db: DuckDBPyConnection) -> list[str]:
-        """Waves that are marked as under way, though no process holds them."""
+        """Return the waves that are marked as running, though no process has their lock."""
         live = db.execute("SELECT wave_id FROM waves WHERE status IN ('waiting', 'running')")
         return [wave_id for (wave_id,) in live.fetchall() if not self._held(wave_id)]
 
     def _held(self, wave_id: str) -> bool:
-        from filelock import FileLock, Timeout
-
         try:
             with FileLock(self.folder / "locks" / f"{wave_id}.lock", timeout=0):
                 return False
         except (Timeout, OSError):
             return True
-
-    def _connect(self, *, read_only: bool, frugal: bool = False) -> DuckDBPyConnection | None:
-        deadline = time.monotonic() + LOCK_SECONDS
-        while True:
-            try:
-                if frugal:
-                    return _connect_frugally(self.database)
-                return duckdb.connect(self.database, read_only=read_only, config=_CONFIG)
-            except _BUSY as error:
-                if "lock" not in str(error) or time.monotonic() > deadline:
-                    return None
-                time.sleep(0.05)
-
-
-def _connect_frugally(database: Path) -> DuckDBPyConnection:
-    """Left alone, DuckDB keeps all that it gathers in memory, and is no faster for it.
-
-    It compresses a whole row group at once, and only ATTACH can make those smaller.
-    """
-    limits = {"memory_limit": "100MB", "threads": "1", "temp_directory": f"{database}.tmp"}
-    db = duckdb.connect(config=_CONFIG | limits)
-    try:
-        path = schema.literal(str(database))
-        db.execute(f"ATTACH {path} AS {database.stem} (ROW_GROUP_SIZE 8192); USE {database.stem}")
-    except BaseException:
-        db.close()
-        raise
-    return db
