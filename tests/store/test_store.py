@@ -209,3 +209,12 @@ def test_a_folder_that_holds_the_users_files_is_not_hidden_from_git(tmp_path):
     (tmp_path / "mine.txt").write_text("")
     Store(tmp_path).create()
     assert not (tmp_path / ".gitignore").exists()
+
+
+def test_long_rows_that_only_together_exceed_the_memory_limit_reach_the_database(store):
+    rng = random.Random(0)
+    with store.journal() as journal:
+        journal.extend("calls", ({"request": rng.randbytes(50_000).hex()} for _ in range(2100)))
+    with store.read() as db:
+        found = db.execute("SELECT current_database(), count(*) FROM calls").fetchall()
+    assert found == [("results", 2100)]

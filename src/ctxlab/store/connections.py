@@ -12,6 +12,7 @@ from tenacity import retry, retry_if_exception_message, stop_after_delay, wait_f
 from ctxlab.store.schema import literal
 
 LOCK_SECONDS = 0.5
+LOCKED = "Could not set lock"
 LOW_MEMORY = {"memory_limit": "100MB", "threads": "1"}
 """Left alone, DuckDB keeps all that it ingests in memory, and is no faster for it."""
 UNAVAILABLE = (duckdb.OperationalError, duckdb.FatalException, OSError)
@@ -26,7 +27,7 @@ _DAMAGED = re.compile(
     r"|Failure while replaying WAL|The file .* is not a valid DuckDB database)"
 )
 _wait_for_lock = retry(
-    retry=retry_if_exception_message(match="(?s).*Could not set lock"),
+    retry=retry_if_exception_message(match=f"(?s).*{LOCKED}"),
     stop=stop_after_delay(LOCK_SECONDS),
     wait=wait_fixed(0.05),
     reraise=True,

@@ -14,7 +14,7 @@ from ctxlab.errors import CtxlabError, InputError
 from ctxlab.files.text import expanded
 from ctxlab.progress import say
 from ctxlab.store import connections, schema
-from ctxlab.store.connections import LOCK_SECONDS, LOW_MEMORY, UNAVAILABLE, is_damage
+from ctxlab.store.connections import LOCK_SECONDS, LOCKED, LOW_MEMORY, UNAVAILABLE, is_damage
 from ctxlab.store.ingest import ingest, unread_journals
 from ctxlab.store.journal import Journal
 
@@ -121,12 +121,10 @@ class Store:
         with suppress(*UNAVAILABLE):
             try:
                 self._update(LOW_MEMORY)
-            except (
-                duckdb.OutOfMemoryException,
-                duckdb.TransactionException,
-                duckdb.FatalException,
-            ):
-                self._update({})  # one row can be too large for the limit
+            except UNAVAILABLE as error:
+                if LOCKED in str(error):
+                    return None
+                self._update({})  # long rows can be too much for the limit
             return connections.open_to_read(self.database)
         return None
 
