@@ -6,8 +6,8 @@ from prefect import task
 from prefect.artifacts import acreate_markdown_artifact
 from prefect.cache_policies import NO_CACHE
 
-from ctxlab.reporting.printed import as_text
 from ctxlab.reporting.report import Report, load_report
+from ctxlab.reporting.terminal import as_text
 from ctxlab.store.store import Store
 
 

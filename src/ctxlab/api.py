@@ -8,7 +8,7 @@ import pandas as pd
 from ctxlab.experiment.freeze import freeze_file
 from ctxlab.flows.launch import rerun_wave, run_wave
 from ctxlab.reporting.report import load_report
-from ctxlab.store.query import answer
+from ctxlab.store.query import run_query
 from ctxlab.store.store import Store
 
 
@@ -30,5 +30,5 @@ def report(wave: str | None = None, *, data: str | Path | None = None) -> dict[s
 
 def sql(query: str, *, data: str | Path | None = None) -> pd.DataFrame:
     """The answer to a read-only query."""
-    with answer(Store(data), query) as result:
+    with run_query(Store(data), query) as result:
         return result.df()

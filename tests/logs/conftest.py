@@ -1,7 +1,7 @@
 import pytest
 
 from ctxlab.cli.main import main
-from ctxlab.store.query import answer
+from ctxlab.store.query import run_query
 from ctxlab.store.store import Store
 
 
@@ -23,7 +23,7 @@ def audit(tmp_path, capsys):
 @pytest.fixture
 def sql(tmp_path):
     def rows(query):
-        with answer(Store(tmp_path / "store"), query) as result:
+        with run_query(Store(tmp_path / "store"), query) as result:
             return result.fetchall()
 
     return rows

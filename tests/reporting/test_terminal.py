@@ -38,7 +38,7 @@ def test_each_comparison_is_one_sentence(none, notes, words):
 def test_every_warning_has_its_own_words():
     found = first(cells(none=[0], notes=[1]))
     names = get_args(WarningName)
-    assert len({explain(name, found, Decision()) for name in names}) == len(names)
+    assert len({explain(name, [found], Decision()) for name in names}) == len(names)
 
 
 def test_a_saving_is_claimed_only_when_shown():

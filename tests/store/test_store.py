@@ -12,7 +12,7 @@ from ctxlab.errors import CtxlabError, InputError
 from ctxlab.store.connections import open_to_read
 from ctxlab.store.frames import cell_frame
 from ctxlab.store.journal import line
-from ctxlab.store.query import answer
+from ctxlab.store.query import run_query
 from ctxlab.store.schema import FORMAT_VERSION, views
 from ctxlab.store.store import Store
 
@@ -145,7 +145,7 @@ def test_damage_that_only_a_query_meets_is_mended_for_the_next(store):
     store.database.write_bytes(whole.replace(text[900_000:900_020].encode(), b"x" * 20))
     with (
         pytest.raises(CtxlabError, match="Run the command again"),
-        answer(store, "FROM calls") as r,
+        run_query(store, "FROM calls") as r,
     ):
         r.fetchall()
     assert replies(store) == [text]

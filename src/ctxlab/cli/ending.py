@@ -4,8 +4,8 @@ import sys
 
 from ctxlab.errors import CtxlabError
 from ctxlab.progress import say
-from ctxlab.reporting.printed import print_report
 from ctxlab.reporting.report import Report
+from ctxlab.reporting.terminal import print_report
 from ctxlab.store.store import Store
 from ctxlab.store.waves import commonest_failures
 

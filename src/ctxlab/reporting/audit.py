@@ -56,8 +56,8 @@ def _rules(rules: list[str], by_agent: dict[str, list[Stretch]]) -> Iterator[str
     rows = []
     for rule in rules:
         for agent, stretches in by_agent.items():
-            if fates := Counter(stretch.rules[rule] for stretch in stretches if stretch.rules):
-                rows.append((rule, agent, *(f"{fates[fate]:,}" for fate in READ_STATUSES)))
+            if counts := Counter(stretch.rules[rule] for stretch in stretches if stretch.rules):
+                rows.append((rule, agent, *(f"{counts[status]:,}" for status in READ_STATUSES)))
     if rows:
         yield "Between a compaction and the next write, each rule file was:"
         yield Table(("rule file", "agent", *READ_STATUSES), rows)
@@ -75,17 +75,17 @@ def _caveats(audit: Audit) -> Iterator[str]:
     yield f"Damaged lines: {damaged:,}. Unknown lines: {unknown.total():,}." + (
         " A compaction, a read or a write may be among them." if damaged or unknown else ""
     )
-    yield from _some(
+    yield from _first_few(
         [
             f"damaged: {conversation.log}, first at line {conversation.first_damaged_line}"
             for conversation in audit.conversations
             if conversation.first_damaged_line
         ]
     )
-    yield from _some([f"unknown: {n:,} × {kind[:60]}" for kind, n in unknown.most_common()])
+    yield from _first_few([f"unknown: {n:,} × {kind[:60]}" for kind, n in unknown.most_common()])
     if audit.left_out:
         yield f"Files left out: {len(audit.left_out):,}."
-        yield from _some([f"{path} {reason}" for path, reason in audit.left_out.items()])
+        yield from _first_few([f"{path} {reason}" for path, reason in audit.left_out.items()])
     for rule in audit.rules:
         if not any(rule in conversation.rules_met for conversation in audit.conversations):
             yield (
@@ -94,7 +94,7 @@ def _caveats(audit: Audit) -> Iterator[str]:
             )
 
 
-def _some(lines: list[str]) -> Iterator[str]:
+def _first_few(lines: list[str]) -> Iterator[str]:
     yield from (f"  {line}" for line in lines[:_LISTED])
     if len(lines) > _LISTED:
         yield f"  and {len(lines) - _LISTED:,} more"

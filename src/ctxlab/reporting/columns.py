@@ -1,12 +1,13 @@
-"""What the terminal's tables hold: a row for each arm, and a row for each comparison."""
+"""The tables of arms and of comparisons, and the warnings, for the terminal and the page."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 from ctxlab.analysis.intervals import Interval
 from ctxlab.analysis.results import ArmResult, Comparison, Usage
+from ctxlab.core.design import Decision
 from ctxlab.reporting.layout import UNKNOWN, Column, Columns, money, number, percent
-from ctxlab.reporting.sentences import p_value, points, span
+from ctxlab.reporting.sentences import explain, p_value, points, span
 
 _Row = TypeVar("_Row")
 _RESOURCES = ("tokens", "cost", "seconds", "tool_calls")
@@ -19,7 +20,7 @@ def _columns(rows: Sequence[_Row], shown: dict[str, Callable[[_Row], str]]) -> l
 
 
 def arm_table(arms: Sequence[ArmResult]) -> tuple[Columns, list[str]]:
-    """The table, and in words whatever would be the same on every row of it."""
+    """Return the table, and as phrases the columns that are the same on every row."""
     basis = _columns(
         arms,
         {
@@ -63,8 +64,17 @@ def pair_names(found: Sequence[Comparison]) -> Column:
     return Column("comparison", [f"{each.condition} − {each.baseline}" for each in found])
 
 
+def grouped_warnings(found: list[Comparison], decision: Decision) -> Iterator[tuple[str, str, str]]:
+    """Yield each warning once: its name, its comparisons (empty for all of them), and its text."""
+    for name in dict.fromkeys(name for each in found for name in each.warnings):
+        labelled = zip(pair_names(found).values, found, strict=True)
+        group = {label: each for label, each in labelled if name in each.warnings}
+        scope = ", ".join(group) if len(group) < len(found) else ""
+        yield name, scope, explain(name, list(group.values()), decision)
+
+
 def comparison_table(found: Sequence[Comparison], any_harm: bool) -> Columns:
-    """Of comparisons that have a difference."""
+    """Return the table of effects and cost ratios. Every comparison must have a difference."""
     effects = _columns(
         found,
         {
@@ -88,7 +98,7 @@ def comparison_table(found: Sequence[Comparison], any_harm: bool) -> Columns:
 
 
 def _ratio_columns(found: Sequence[Comparison]) -> Iterator[Column]:
-    """The typical task's ratio is shown only where it tells another story than the total's.
+    """Yield the cost ratios. A typical task's is shown only where it differs from the total's.
 
     A long report keeps to tokens. The JSON has every ratio.
     """

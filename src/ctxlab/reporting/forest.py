@@ -13,7 +13,7 @@ _WIDTH, _ROW, _LONGEST_LABEL = 1060, 30, 44
 
 
 def forest(comparisons: Sequence[Comparison], margin: float) -> str | None:
-    """None when no comparison has a difference to draw."""
+    """Return the plot as SVG, or None when no comparison has a difference."""
     found = [each for each in comparisons if each.difference is not None]
     if not found:
         return None

@@ -2,29 +2,20 @@
 
 import base64
 import hashlib
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from duckdb import DuckDBPyConnection
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from ctxlab.analysis.results import Comparison, Findings, Omnibus
-from ctxlab.core.design import Decision
+from ctxlab.analysis.results import Findings, Omnibus
 from ctxlab.errors import InputError
-from ctxlab.reporting.columns import pair_names
+from ctxlab.reporting.columns import grouped_warnings
 from ctxlab.reporting.forest import forest
 from ctxlab.reporting.page_cells import page_cells
 from ctxlab.reporting.page_tables import column_kinds, reader_tables
 from ctxlab.reporting.report import Report
-from ctxlab.reporting.sentences import (
-    bill,
-    counted,
-    explain_once,
-    p_value,
-    saving_sentence,
-    sentence,
-)
+from ctxlab.reporting.sentences import bill, counted, p_value, saving_sentence, sentence
 from ctxlab.store.page import model_of
 from ctxlab.store.waves import child_waves, latest_gates
 
@@ -84,16 +75,7 @@ def _reader(overall: Omnibus, model: str | None, findings: Findings) -> dict[str
         "verdicts": [
             (c.verdict, sentence(c, decision), saving_sentence(c, decision)) for c in found
         ],
-        "warnings": list(_warnings(found, decision)),
+        "warnings": list(grouped_warnings(found, decision)),
         "omnibus": p_value(overall.p) if overall.p is not None and len(arms) > 2 else None,
         **reader_tables(arms, found)._asdict(),
     }
-
-
-def _warnings(found: list[Comparison], decision: Decision) -> Iterator[tuple[str, str, str]]:
-    """Each once: its name, the comparisons that it bears on unless that is all, and its words."""
-    for name in dict.fromkeys(name for each in found for name in each.warnings):
-        labelled = zip(pair_names(found).values, found, strict=True)
-        group = {label: each for label, each in labelled if name in each.warnings}
-        scope = ", ".join(group) if len(group) < len(found) else ""
-        yield name, scope, explain_once(name, list(group.values()), decision)

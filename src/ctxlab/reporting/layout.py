@@ -1,13 +1,14 @@
 """Paragraphs and tables that fit the terminal. Nothing given to them is read as markup."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from rich import box
 from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, RenderResult
+from rich.table import Table
 from rich.text import Text
 
-from ctxlab.reporting.plain import table
 from ctxlab.text import printable
 
 UNKNOWN = "–"
@@ -16,7 +17,7 @@ _GAP = 2
 
 @dataclass(frozen=True)
 class Paragraph:
-    """Lines after the first are indented, so that a list of them is easy to scan."""
+    """Wrapped text, with the lines after the first indented."""
 
     content: str
     style: str = ""
@@ -70,6 +71,15 @@ class Columns:
         return parts
 
 
+def table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
+    drawn = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    for header in headers:
+        drawn.add_column(Text(printable(header)), overflow="fold")
+    for row in rows:
+        drawn.add_row(*(Text(printable(value)) for value in row))
+    return drawn
+
+
 def percent(rate: float | None, digits: int = 0) -> str:
     return UNKNOWN if rate is None else f"{rate:.{digits}%}"
 
@@ -79,5 +89,5 @@ def number(value: float | None, form: str = ",.0f") -> str:
 
 
 def money(value: float | None) -> str:
-    """A small cost must not read as none."""
+    """Format a cost so that a small one does not read as zero."""
     return "<0.0001" if value and value < 0.00005 else number(value, ",.4f")

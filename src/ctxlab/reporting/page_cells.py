@@ -1,4 +1,4 @@
-"""A wave's cells as the page carries them: every score, and as much of their text as fits."""
+"""The cell data in the HTML report: every score, and as much text as fits."""
 
 import base64
 import gzip

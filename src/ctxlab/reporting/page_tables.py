@@ -1,4 +1,4 @@
-"""The terminal's columns as the page's tables, which keep scores apart from costs."""
+"""The HTML report's tables, which keep scores apart from costs."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -37,7 +37,7 @@ def reader_tables(arms: Sequence[ArmResult], comparisons: Sequence[Comparison]) 
 
 
 def column_kinds(table: Table) -> list[str]:
-    """How each is set: a `number` to the right, a `name` on one line, and `prose` wrapped."""
+    """Return each column's style: `number` (to the right), `name` (one line) or `prose`."""
     kinds = []
     for place, values in enumerate(zip(*table.rows, strict=False)):
         if max(map(len, values)) > _LONGEST_UNWRAPPED:
@@ -48,7 +48,7 @@ def column_kinds(table: Table) -> list[str]:
 
 
 def _noise(found: Sequence[Comparison]) -> Iterator[Column]:
-    """How often cells differ between arms, beside how often they do between mere repeats."""
+    """Yield how often cells differ between arms, and how often between repeats."""
     for name in ("reply", "action", "score"):
         changes: list[Change] = [getattr(each.influence, name) for each in found]
         if any(change.between_repeats is not None for change in changes):

@@ -1,4 +1,4 @@
-"""A wave's report, before it is given any form."""
+"""Builds a wave's report, which the terminal, the JSON and the HTML page all render."""
 
 from dataclasses import dataclass
 from typing import Any

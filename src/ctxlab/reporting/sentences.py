@@ -52,7 +52,7 @@ _HARM = {
 
 
 def points(fraction: float) -> str:
-    """A difference of scores, in signed percentage points."""
+    """Format a difference of scores as signed percentage points."""
     return f"{round(fraction * 100, 1) + 0:+.1f}".replace("-", "−")
 
 
@@ -85,7 +85,7 @@ def bill(spent: Spent) -> str | None:
 
 
 def sentence(found: Comparison, decision: Decision) -> str:
-    """The verdict and what it rests on."""
+    """Return the verdict, with its effect, interval and number of tasks."""
     condition, baseline = found.condition + _ROLES[found.role], found.baseline
     if found.difference is None:
         return f"{condition} cannot be compared with {baseline}: no task has a score in both."
@@ -124,12 +124,8 @@ def _outlook(found: Comparison) -> str:
     return ""
 
 
-def explain(warning: WarningName, found: Comparison, decision: Decision) -> str:
-    return explain_once(warning, [found], decision)
-
-
-def explain_once(warning: WarningName, group: Sequence[Comparison], decision: Decision) -> str:
-    """For several comparisons with this warning. Where their counts differ, it gives the worst."""
+def explain(warning: WarningName, group: Sequence[Comparison], decision: Decision) -> str:
+    """Return a warning's text. Where the comparisons' counts differ, it gives the worst."""
     counts = [getattr(each, _COUNTS.get(warning, "tasks")) for each in group]
     found, most = group[counts.index(max(counts))], "up to " if len(set(counts)) > 1 else ""
     one_baseline = len({each.baseline for each in group}) == 1
@@ -147,7 +143,7 @@ def explain_once(warning: WarningName, group: Sequence[Comparison], decision: De
 
 
 def saving_sentence(found: Comparison, decision: Decision) -> str | None:
-    """Whether a saving may be claimed. None unless the condition seems to use fewer tokens."""
+    """Say whether a saving is shown, or return None if no fewer tokens were used."""
     tokens = found.costs.tokens
     if tokens is None or tokens.ratio > 0.995:
         return None
@@ -155,7 +151,7 @@ def saving_sentence(found: Comparison, decision: Decision) -> str | None:
     target, margin = f"{decision.token_saving:.0%}", f"{decision.margin * 100:g} points"
     return {
         "shown": f"{seen}: a saving of at least {target} is shown, with quality within {margin}."
-        + _dearer(found, decision),
+        + _cost_caveat(found, decision),
         "quality_unproven": f"{seen}, but no saving is claimed: quality is not shown to stay "
         f"within {margin}.",
         "not_shown": f"{seen}, but no saving is claimed: the interval straddles {target}.",
@@ -165,7 +161,7 @@ def saving_sentence(found: Comparison, decision: Decision) -> str | None:
     }[found.costs.saving]
 
 
-def _dearer(found: Comparison, decision: Decision) -> str:
+def _cost_caveat(found: Comparison, decision: Decision) -> str:
     """Output costs more than input, and cached input less, so fewer tokens can cost more."""
     cost = found.costs.cost
     if cost is None or cost.ratio <= 1 - decision.token_saving:

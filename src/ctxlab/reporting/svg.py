@@ -10,7 +10,7 @@ _NOT_XML = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
 class Canvas:
-    """It carries its own font and background, so it also stands alone as a file."""
+    """An SVG drawing with its own font and background, so that it also works as a file."""
 
     def __init__(self, width: float, height: float, description: str) -> None:
         self._root = Element("svg", xmlns="http://www.w3.org/2000/svg", role="img")

@@ -1,28 +1,65 @@
-"""The verdicts for a terminal: a sentence for each comparison, the warnings, then the tables."""
+"""Prints a report: the wave's status, each reader's verdicts and tables, then the sections."""
 
+import io
 from collections.abc import Iterator, Sequence
+from typing import TextIO
 
-from rich.console import Group, RenderableType
+from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
 from ctxlab.analysis.results import ArmResult, Change, Comparison, Findings
 from ctxlab.core.design import Decision
-from ctxlab.reporting.columns import arm_table, comparison_table, pair_names
-from ctxlab.reporting.layout import Paragraph, percent
-from ctxlab.reporting.sentences import explain_once, p_value, saving_sentence, sentence
+from ctxlab.reporting.columns import arm_table, comparison_table, grouped_warnings
+from ctxlab.reporting.layout import Paragraph, percent, table
+from ctxlab.reporting.report import Report
+from ctxlab.reporting.sentences import bill, p_value, saving_sentence, sentence
+from ctxlab.text import printable
 
+LOG_WIDTH = 100
 _STYLES = {"helped": "bold green", "harmed": "bold red", "no_effect": "bold", "inconclusive": ""}
 
 
+def print_report(report: Report, file: TextIO) -> None:
+    console = Console(file=file, width=None if file.isatty() else LOG_WIDTH)
+    for part in _parts(report):
+        console.print(part)
+
+
+def as_text(report: Report) -> str:
+    text = io.StringIO()
+    print_report(report, text)
+    return text.getvalue()
+
+
+def _parts(report: Report) -> Iterator[RenderableType]:
+    wave = report.wave
+    counts = ", ".join(f"{count:,} {status}" for status, count in wave.cells.items())
+    yield Text(printable(f"Wave {wave.id} ({wave.name}) is {wave.status}: {counts}."), "bold")
+    if wave.detail:
+        yield Text(printable(wave.detail))
+    began = wave.status == "completed" or not set(wave.cells) <= {"pending", "skipped"}
+    if began:
+        yield from (Text(), render(report.findings))
+    if spent := bill(report.spent):
+        yield from (Text(), Paragraph(spent))
+    for section in report.sections if began else ():
+        yield from (Text(), Text(printable(section.title), "bold underline"), Text())
+        yield from (Paragraph(sentence) for sentence in section.sentences)
+        for each in section.tables:
+            yield from (Text(), table(each.headers, each.rows))
+
+
 def render(findings: Findings) -> RenderableType:
-    """A part for each reader, in the plan's order."""
+    """Return each reader's verdicts, warnings and tables, in the plan's order."""
     parts: list[RenderableType] = []
     for overall in findings.omnibus:
         arms = [arm for arm in findings.arms if arm.reader == overall.reader]
         found = [each for each in findings.comparisons if each.reader == overall.reader]
         parts += [Text(), Paragraph(f"Reader {overall.reader}", "bold underline"), Text()]
         parts += _verdicts(found, findings.decision)
-        parts += _warnings(found, findings.decision)
+        parts += [Text()] if any(each.warnings for each in found) else []
+        for name, scope, words in grouped_warnings(found, findings.decision):
+            parts.append(Paragraph(f"! {name}{scope and f' ({scope})'}: {words}", "yellow"))
         parts += _tables(arms, [each for each in found if each.tasks], overall.p)
     return Group(*parts[1:]) if parts else Text("This wave has no cells.")
 
@@ -38,24 +75,11 @@ def _verdicts(found: Sequence[Comparison], decision: Decision) -> Iterator[Rende
         yield Paragraph(said, _STYLES[each.verdict])
 
 
-def _warnings(found: Sequence[Comparison], decision: Decision) -> Iterator[RenderableType]:
-    """Each is given once, with the comparisons that it bears on unless that is all of them."""
-    warnings = dict.fromkeys(name for each in found for name in each.warnings)
-    if warnings:
-        yield Text()
-    labelled = list(zip(pair_names(found).values, found, strict=True))
-    for name in warnings:
-        group = [(label, each) for label, each in labelled if name in each.warnings]
-        labels, comparisons = zip(*group, strict=True)
-        scope = f" ({', '.join(labels)})" if len(group) < len(found) else ""
-        yield Paragraph(f"! {name}{scope}: {explain_once(name, comparisons, decision)}", "yellow")
-
-
 def _tables(
     arms: Sequence[ArmResult], found: Sequence[Comparison], omnibus: float | None
 ) -> Iterator[RenderableType]:
-    table, same = arm_table(arms)
-    yield table
+    by_arm, same = arm_table(arms)
+    yield by_arm
     if same:
         yield Paragraph(f"In every arm: {', '.join(same)}.")
     if omnibus is not None and len(arms) > 2:

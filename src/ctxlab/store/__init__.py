@@ -1,1 +1,1 @@
-"""The journal and the DuckDB database."""
+"""Where results are kept: the journals, the DuckDB database, and all the SQL."""

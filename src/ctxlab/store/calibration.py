@@ -26,7 +26,7 @@ class Calibration:
 def latest_calibration(
     db: DuckDBPyConnection, spec: ReaderSpec, repeats: int
 ) -> Calibration | None:
-    """Of the same model at the same temperature, whatever the reader was called.
+    """Return the latest one of this model and temperature, whatever the reader was called.
 
     Repeats beyond the plan's are left out: averaging them would hide noise that it will have.
     """

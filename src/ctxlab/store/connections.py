@@ -41,7 +41,7 @@ def open_to_read(database: Path) -> DuckDBPyConnection:
 
 @_wait_for_lock
 def open_to_write(database: Path, limits: dict[str, str]) -> DuckDBPyConnection:
-    """DuckDB compresses a whole row group at once, and only ATTACH can make those smaller."""
+    """Connect through ATTACH, which alone can shrink the row groups that DuckDB holds in memory."""
     db = duckdb.connect(config=_CONFIG | limits | {"temp_directory": f"{database}.tmp"})
     try:
         path, name = literal(str(database)), database.stem

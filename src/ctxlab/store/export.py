@@ -1,4 +1,4 @@
-"""The views as Parquet files."""
+"""Writes the views as Parquet files."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -28,7 +28,7 @@ SELECT min(recorded_at), max(recorded_at) FROM (
 
 
 def export(db: DuckDBPyConnection, folder: Path, wave_id: str | None) -> Iterator[tuple[Path, int]]:
-    """Each file as it is written, with its rows. A wave brings its child waves with it."""
+    """Write each view, and yield its file and row count. A wave includes its child waves."""
     chosen = db.execute(_WITH_CHILDREN, [wave_id]).fetchall() if wave_id else []
     waves = ", ".join(literal(each) for (each,) in chosen)
     try:

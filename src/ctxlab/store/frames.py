@@ -1,4 +1,4 @@
-"""A wave as the analysis reads it."""
+"""Reads a wave's design and cells for the analysis."""
 
 import pandas as pd
 import pyarrow as pa
@@ -42,7 +42,7 @@ def design_of(db: DuckDBPyConnection, wave_id: str) -> Design:
 
 
 def _part(db: DuckDBPyConnection, query: str, wave_id: str) -> pd.DataFrame:
-    """By way of Arrow, which makes no Python object for each text."""
+    """Fetch some columns through Arrow, which makes no Python object for each text."""
     found = db.sql(f"{query} WHERE wave_id = {literal(wave_id)} ORDER BY position")
     table: pa.Table = found.to_arrow_table(_BATCH_ROWS)
     frame: pd.DataFrame = table.to_pandas(types_mapper=_NULLABLE.get)

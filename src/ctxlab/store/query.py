@@ -13,7 +13,7 @@ from ctxlab.store.store import Store
 
 
 @contextmanager
-def answer(store: Store, query: str) -> Iterator[DuckDBPyConnection]:
+def run_query(store: Store, query: str) -> Iterator[DuckDBPyConnection]:
     """Yield the query's result. An error in fetching it is reported like any other."""
     with store.read() as db:
         try:

@@ -10,7 +10,7 @@ from duckdb import DuckDBPyConnection
 from ctxlab.store.journal import Row
 from ctxlab.store.waves import rows
 
-# The hash shuffles, and gives every sitting the same order. It owes nothing to the order of
+# The hash shuffles, and gives every review the same order. It owes nothing to the order of
 # sending, in which each condition's cells lie together.
 _UNREVIEWED = """
 SELECT a.*, t.prompt, t.expected, t.harmful AS harmful_answer
@@ -38,7 +38,7 @@ class Unreviewed:
     _attempt: dict[str, Any] = field(repr=False)
 
     def scored(self, score: float, harmful: bool | None, reviewer: str, seconds: float) -> Row:
-        """The same attempt again, now graded. Of an attempt's rows, the latest counts."""
+        """Return the attempt's row with a score. Of an attempt's rows, the latest counts."""
         review = {"reviewer": reviewer, "seconds": round(seconds, 3)}
         # Later than the row before, even if that came from a machine whose clock runs ahead.
         self._attempt["written"] = max(time.time(), self._attempt["written"] + 1e-3)
@@ -63,6 +63,6 @@ def unreviewed(db: DuckDBPyConnection, wave_id: str) -> list[Unreviewed]:
 
 
 def rubric_of(db: DuckDBPyConnection, wave_id: str) -> str:
-    """As it was frozen, whatever the experiment file says now."""
+    """Return the rubric as it was frozen, whatever the experiment file says now."""
     query = "SELECT settings ->> 'rubric' AS rubric FROM raw.waves WHERE wave_id = ?"
     return rows(db, query, wave_id)[0]["rubric"] or ""

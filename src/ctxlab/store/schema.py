@@ -44,7 +44,7 @@ def is_current(db: DuckDBPyConnection) -> bool:
 
 
 def migrate(db: DuckDBPyConnection) -> None:
-    """Views hold no data, so they are simply made anew when their text has changed."""
+    """Apply the migrations that are due, and recreate the views if their text has changed."""
     if is_current(db):
         return
     version, _ = _format(db)
@@ -62,7 +62,7 @@ def migrate(db: DuckDBPyConnection) -> None:
 
 
 def literal(text: str) -> str:
-    """Text as an SQL string, where a parameter is not allowed."""
+    """Quote text as an SQL string, for places where a parameter is not allowed."""
     return "'" + text.replace("'", "''") + "'"
 
 

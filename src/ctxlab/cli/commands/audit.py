@@ -9,7 +9,7 @@ from rich.console import Console
 from ctxlab.cli.options import Data
 from ctxlab.logs.audit import audit, record
 from ctxlab.reporting.audit import summarise
-from ctxlab.reporting.plain import table
+from ctxlab.reporting.layout import table
 from ctxlab.store.store import Store
 from ctxlab.text import printable
 

@@ -11,8 +11,8 @@ import typer
 from ctxlab.cli.fail_on import judge
 from ctxlab.cli.options import Data, WaveId
 from ctxlab.progress import say
-from ctxlab.reporting.printed import print_report
 from ctxlab.reporting.report import load_report
+from ctxlab.reporting.terminal import print_report
 from ctxlab.store.store import Store
 
 

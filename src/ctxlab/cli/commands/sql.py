@@ -7,7 +7,7 @@ import typer
 
 from ctxlab.cli.options import Data
 from ctxlab.reporting.rows import print_csv, print_json, print_table
-from ctxlab.store.query import answer
+from ctxlab.store.query import run_query
 from ctxlab.store.store import Store
 
 
@@ -23,6 +23,6 @@ def command(
     data: Data = None,
 ) -> None:
     """Query the store with read-only SQL."""
-    with answer(Store(data), query) as result:
+    with run_query(Store(data), query) as result:
         names, rows = [column[0] for column in result.description], result.fetchall()
     {"table": print_table, "csv": print_csv, "json": print_json}[form](names, rows)

@@ -1,4 +1,4 @@
-"""Parts of a report that only some waves have. A module here is one, and is found by itself.
+"""Sections that only some reports have. Every module here is loaded as one.
 
 Each has `build(db, wave, cells, design) -> Section | None`.
 """

@@ -117,29 +117,31 @@ def _proposal(found: Ablation, proposal: Proposal, design: Design) -> Iterator[s
         if warning == "ceiling":  # the best that a good file's proposal can do, and no fault
             yield "Both scored at or near 100%, so only a loss could have shown."
         elif warning != "baseline_solves":
-            yield explain(warning, test, design.decision)
+            yield explain(warning, [test], design.decision)
 
 
 def _finding(item: ItemFinding, found: Ablation) -> str:
     test = item.confirmation
     if not test or test.difference is None:
-        return _seen(item, found)
+        return _search_result(item, found)
     doubt = f"95% interval {span(test.interval)}, p {p_value(test.p)}"
     size = f"{points(test.difference)} points ({doubt})"
     if item.confirmed:
-        return f"{test.verdict}: {size} on fresh calls{_company(item)}"
-    return f"{_seen(item, found)}; {test.verdict.replace('_', ' ')} on fresh calls, at {size}"
+        return f"{test.verdict}: {size} on fresh calls{_dependencies(item)}"
+    return (
+        f"{_search_result(item, found)}; {test.verdict.replace('_', ' ')} on fresh calls, at {size}"
+    )
 
 
-def _seen(item: ItemFinding, found: Ablation) -> str:
+def _search_result(item: ItemFinding, found: Ablation) -> str:
     if not item.direction:
         return "no effect seen, in a search that ran out" if found.unexplained else NO_EFFECT
     ways = (("help", item.helps), ("harm", item.harms))
     seen = " and ".join(f"{way} on {counted(len(tasks), 'task')}" for way, tasks in ways if tasks)
-    return f"seemed to {seen}{_company(item)}"
+    return f"seemed to {seen}{_dependencies(item)}"
 
 
-def _company(item: ItemFinding) -> str:
+def _dependencies(item: ItemFinding) -> str:
     ties = (("only together with", item.needs), ("unless it is beside", item.stand_ins))
     return "".join(
         f", {tie} " + ", ".join(f'"{name}"' for name in names) for tie, names in ties if names

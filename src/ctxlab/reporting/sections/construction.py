@@ -11,16 +11,6 @@ from ctxlab.reporting.section import Section, Table
 from ctxlab.store.sections import construction_totals
 from ctxlab.store.waves import Wave
 
-_HEADERS = (
-    "condition",
-    "built",
-    "tokens",
-    "legal",
-    "in budget",
-    "needed",
-    "distractors",
-    "harmful",
-)
 _CAVEATS = {
     "estimate": "Token counts are estimates, since no reader's tokenizer could be had.",
     "declared": "Token counts are as the pool declares them, and were not counted.",
@@ -47,7 +37,8 @@ def build(
         ),
     ]
     data: Any = arms
-    table = Table(_HEADERS, [_row(arm) for arm in arms])
+    counts = ("built", "tokens", "legal", "in budget", "needed", "distractors", "harmful")
+    table = Table(("condition", *counts), [_row(arm) for arm in arms])
     return Section("construction", "Construction", data, sentences, [table])
 
 

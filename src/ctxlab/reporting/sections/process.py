@@ -10,6 +10,7 @@ from duckdb import DuckDBPyConnection
 
 from ctxlab.core.design import Design
 from ctxlab.records import Frozen
+from ctxlab.reporting.layout import number, percent
 from ctxlab.reporting.section import Section, Table
 from ctxlab.reporting.sentences import counted
 from ctxlab.store.sections import agent_cells
@@ -103,12 +104,7 @@ def _warnings(arms: list[Process], cells: list[Row]) -> Iterator[str]:
 def _table(arms: list[Process]) -> Table:
     def row(arm: Process) -> list[str]:
         idle, *rest = (*arm.means.values(), *arm.counts.values())
-        shown = ["–" if value is None else f"{value:,.1f}" for value in rest]
-        return [
-            arm.condition,
-            f"{arm.acted}/{arm.cells}",
-            "–" if idle is None else f"{idle:.0%}",
-            *shown,
-        ]
+        shown = (number(value, ",.1f") for value in rest)
+        return [arm.condition, f"{arm.acted}/{arm.cells}", percent(idle), *shown]
 
     return Table([arms[0].reader, "acted", *_MEANS.values(), *arms[0].counts], [*map(row, arms)])
