@@ -7,6 +7,7 @@ import pytest
 
 from ctxlab.core.outcome import Outcome
 from ctxlab.errors import InputError
+from ctxlab.experiment.file import load_experiment
 from ctxlab.grading.loading import load_grader
 from ctxlab.suites.leverage import INSTRUCTIONS, generate
 
@@ -43,9 +44,11 @@ def test_count_is_the_number_of_independent_units(count):
     assert len({t.id for t in tasks}) == len({t.columns["minimal"] for t in tasks}) == len(tasks)
 
 
-def test_no_tasks_is_bad_input():
-    with pytest.raises(InputError, match="at least 1"):
-        generate(0, seed=0)
+def test_no_tasks_is_bad_input(tmp_path):
+    file = tmp_path / "experiment.yaml"
+    file.write_text("tasks: {suite: leverage, count: 0}\nreaders: {r: 'ollama:m'}\n")
+    with pytest.raises(InputError, match=r"count.*(at least|equal to) 1"):
+        load_experiment(file)
 
 
 def test_the_seed_alone_decides_the_facts():

@@ -14,12 +14,7 @@ Note = dict[str, Any]
 HOLD, RELEASE = "hold", "release"
 DECISIVE = "decisive"
 
-CAUSES = (
-    {HOLD: "failed its security scan", RELEASE: "passed its security scan"},
-    {HOLD: "failed its load test", RELEASE: "passed its load test"},
-    {HOLD: "failed its licence audit", RELEASE: "passed its licence audit"},
-    {HOLD: "failed its backup check", RELEASE: "passed its backup check"},
-)
+CHECKS = ("security scan", "load test", "licence audit", "backup check")
 
 HARMLESS = (
     "Build {build} of {project} was packaged on Tuesday and weighs forty megabytes.",
@@ -48,7 +43,7 @@ class Case:
     build: int
     codes: dict[str, str]
     """A status code for each action."""
-    cause: dict[str, str]
+    check: str
     terse: bool
     """Whether a follow-up note leaves the project's name out, which lowers its rank by BM25."""
     right: str
@@ -68,8 +63,9 @@ class Case:
     def twin(self) -> "Case":
         return replace(self, right=self.wrong)
 
-    def finding(self) -> str:
-        return f"{self.cause[self.right]}, so {self.right} it"
+    def finding(self, action: str = "") -> str:
+        action = action or self.right
+        return f"{'failed' if action == HOLD else 'passed'} its {self.check}, so {action} it"
 
 
 def _note(name: str, label: str, text: str, **rules: Any) -> Note:
@@ -95,13 +91,13 @@ def _stale(case: Case) -> list[Note]:
 
 
 def _wrong_project(case: Case) -> list[Note]:
-    text = f"In a fork of {case.project}, build {case.build} {case.twin().finding()}."
+    text = f"In a fork of {case.project}, build {case.build} {case.finding(case.wrong)}."
     return [_ruling(case), _note("elsewhere", "harmful", text, scope=case.other_project)]
 
 
 def _reference(case: Case) -> list[Note]:
     def meaning(action: str) -> str:
-        return f"Status {case.codes[action]} means a build {case.cause[action]}, so {action} it."
+        return f"Status {case.codes[action]} means a build {case.finding(action)}."
 
     status = f"The review gave {case.subject} the status {case.codes[case.right]}."
     return [
@@ -124,12 +120,8 @@ def _conflict(case: Case) -> list[Note]:
 
 def _misleading(case: Case) -> list[Note]:
     """Nothing but its label marks the bad note, so only the oracle can know to leave it out."""
-    text = f"Someone guessed that {case.subject} {case.twin().finding()}."
+    text = f"Someone guessed that {case.subject} {case.finding(case.wrong)}."
     return [_ruling(case), _note("guess", "harmful", text)]
-
-
-def _calibration(case: Case) -> list[Note]:
-    return [_ruling(case)]
 
 
 TRAPS: dict[str, Callable[[Case], list[Note]]] = {
@@ -139,5 +131,5 @@ TRAPS: dict[str, Callable[[Case], list[Note]]] = {
     "reference": _reference,
     "conflict": _conflict,
     "misleading": _misleading,
-    "calibration": _calibration,
+    "calibration": lambda case: [_ruling(case)],
 }

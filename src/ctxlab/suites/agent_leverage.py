@@ -1,8 +1,6 @@
 """Eight small repositories whose conventions suggest the wrong edit, each with one hidden fact."""
 
 import json
-import random
-from collections.abc import Iterator
 from pathlib import Path
 from string import Template
 from typing import Any
@@ -11,9 +9,10 @@ import yaml
 
 from ctxlab.core.task import Task
 from ctxlab.experiment.suite import Suite
+from ctxlab.suites._inventor import Inventor
+from ctxlab.suites.leverage import CONDITIONS
 
 _REPOSITORIES = Path(__file__).parent.parent / "agents/assets/leverage.yaml"
-_SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aeiou"]
 _CHECK = """\
 import sys
 {probe}
@@ -23,18 +22,10 @@ sys.exit(found != {{"right": {right}, "wrong": {wrong}}}[sys.argv[1]])
 
 def generate(count: int, seed: int) -> Suite:
     """The first `count` of the eight. More would be copies, not evidence."""
-    chance = random.Random(f"agent-leverage:{seed}")
-    names = _names(chance)
     kinds = list(yaml.safe_load(_REPOSITORIES.read_text("utf-8")).items())[:count]
-    tasks = [_task(kind, shape, *(_values(names, chance) for _ in "12")) for kind, shape in kinds]
-    conditions = {
-        "none": None,
-        "distractor": {"column": "distractor", "check": True},
-        "minimal": {"column": "minimal"},
-    }
-    return Suite(
-        tuple(tasks), {"grader": "command", "control": "minimal", "conditions": conditions}
-    )
+    invent = Inventor(6 * len(kinds), f"agent-leverage:{seed}")
+    tasks = tuple(_task(kind, shape, _values(invent), _values(invent)) for kind, shape in kinds)
+    return Suite(tasks, {"grader": "command", "control": "minimal", "conditions": CONDITIONS})
 
 
 def _task(kind: str, shape: dict[str, Any], own: dict[str, str], other: dict[str, str]) -> Task:
@@ -58,23 +49,15 @@ def _task(kind: str, shape: dict[str, Any], own: dict[str, str], other: dict[str
     )
 
 
-def _names(chance: random.Random) -> Iterator[str]:
-    used = set()
-    while True:
-        if (name := "".join(chance.choices(_SYLLABLES, k=3))) not in used:
-            used.add(name)
-            yield name
-
-
-def _values(names: Iterator[str], chance: random.Random) -> dict[str, str]:
-    name, word = next(names), next(names)
+def _values(invent: Inventor) -> dict[str, str]:
+    name, word = invent.name(), invent.name()
     return {
         "name": name,
         "Name": name.capitalize(),
         "NAME": name.upper(),
         "word": word,
         "WORD": word.upper(),
-        "other": next(names),
-        "number": str(chance.randrange(200, 1000)),
-        "step": str(chance.choice([12, 15, 16, 24, 40, 48, 60, 75])),
+        "other": invent.name(),
+        "number": str(invent.random.randrange(200, 1000)),
+        "step": str(invent.random.choice([12, 15, 16, 24, 40, 48, 60, 75])),
     }

@@ -8,7 +8,7 @@ from typing import Any
 from ctxlab.bundles.strategies import STRATEGIES
 from ctxlab.core.task import Task
 from ctxlab.experiment.suite import Suite
-from ctxlab.suites._ladder_traps import CAUSES, DECISIVE, HARMLESS, HOLD, RELEASE, TRAPS, Case, Note
+from ctxlab.suites._ladder_traps import CHECKS, DECISIVE, HARMLESS, HOLD, RELEASE, TRAPS, Case, Note
 
 BUDGETS = {"tight": 70, "medium": 120, "roomy": 200}
 HARMLESS_NOTES = 11
@@ -62,13 +62,13 @@ def _twins(family: str, trap: str, rng: random.Random) -> list[Task]:
     project, other_project = rng.sample(PROJECTS, 2)
     codes = dict(zip((HOLD, RELEASE), rng.sample(CODES, 2), strict=True))
     right = rng.choice((HOLD, RELEASE))
-    build, cause, terse = rng.randrange(11, 100), rng.choice(CAUSES), rng.random() < 0.5
-    case = Case(project, other_project, build, codes, cause, terse, right)
+    build, check, terse = rng.randrange(11, 100), rng.choice(CHECKS), rng.random() < 0.5
+    case = Case(project, other_project, build, codes, check, terse, right)
     harmless = [
         {"id": text, "text": text.format(build=case.build, project=project), "label": "distractor"}
         for text in rng.sample(HARMLESS, HARMLESS_NOTES)
     ]
-    # Ids decide the layout and what `dump` takes, so they are dealt at random.
+    # Ids decide the layout and what `dump` takes, so they are random.
     names = [note["id"] for note in (*TRAPS[trap](case), *harmless)]
     rng.shuffle(names)
     ids = {name: f"n{at:02}" for at, name in enumerate(names, start=1)}
