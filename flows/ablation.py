@@ -11,9 +11,9 @@ from ctxlab.ablation.subject import Subject
 from ctxlab.core.settings import Caps
 from ctxlab.errors import CtxlabError, RefusedError
 from ctxlab.experiment.plan import Plan
-from ctxlab.flows.launch import run_wave
+from ctxlab.flows.launch import run_wave, stored_report
 from ctxlab.progress import say
-from ctxlab.reporting.report import Report, load_report
+from ctxlab.reporting.report import Report
 from ctxlab.store import ablations
 from ctxlab.store.resume import pinned_weights
 from ctxlab.store.store import Store
@@ -35,8 +35,7 @@ def run_ablation(
             update={"file": write_proposal(file, text, earlier).name}
         )
         ablations.record(store, waves.parent, found.model_copy(update={"proposal": proposal}))
-    with store.read() as db:
-        return load_report(db, waves.parent)
+    return stored_report(store, waves.parent)
 
 
 @dataclass
@@ -47,14 +46,10 @@ class _Waves:
     parent: str | None = None
 
     def run(self, plan: Plan, fresh: bool) -> pd.DataFrame:
+        reuse = self.reuse and not fresh
         say(f"Step: {plan.settings.name}")
         try:
-            report = run_wave(
-                self._continued(plan),
-                self.store,
-                reuse=self.reuse and not fresh,
-                parent=self.parent,
-            )
+            report = run_wave(self._continued(plan), self.store, reuse=reuse, parent=self.parent)
         except RefusedError as error:  # its own advice is to finish this one wave
             cause = str(error).partition("\nNo cell was sent.")[0]
             raise RefusedError(f"{cause}\nThe ablation stopped. {self.advice}") from None

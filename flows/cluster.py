@@ -23,7 +23,7 @@ from ctxlab.execution.run import Run
 from ctxlab.execution.sender import Clearance
 from ctxlab.execution.worker import Answered
 from ctxlab.progress import say
-from ctxlab.tasks.cells import label
+from ctxlab.tasks.cells import SendCells, label
 from ctxlab.tasks.workers import PlanPlugin, stop, worker_batch, worker_gates
 
 CONNECT_SECONDS = 10
@@ -34,7 +34,7 @@ LARGEST_BATCH = 500
 @asynccontextmanager
 async def connect(
     run: Run, clearances: dict[str, Clearance], address: str
-) -> AsyncIterator["Cluster"]:
+) -> AsyncIterator[SendCells]:
     """Raises RefusedError unless every worker that is there passes the gates."""
     try:
         client = await asyncio.to_thread(
@@ -47,7 +47,7 @@ async def connect(
     cluster = Cluster(run, clearances, client)
     try:
         await cluster.open()
-        yield cluster
+        yield cluster.send
     finally:
         with suppress(OSError, ValueError, RuntimeError, distributed.CancelledError):
             await asyncio.to_thread(cluster.close)
@@ -60,7 +60,7 @@ class Cluster:
         self._queue: Any = None
         self._cleared: dict[str, dict[str, Clearance]] = {}
         """By worker. Empty for one that was refused."""
-        self._owed: dict[str, Cell] = {}
+        self._due: dict[str, Cell] = {}
 
     async def open(self) -> None:
         run, readers = self._run, self._run.sender.readers
@@ -93,7 +93,7 @@ class Cluster:
 
     async def _send(self, cells: list[Cell]) -> None:
         limits, todo = self._run.limits, deque(cells)
-        self._owed = {cell.id: cell for cell in cells}
+        self._due = {cell.id: cell for cell in cells}
         least = self._run.work.plan.settings.concurrency
         size = min(LARGEST_BATCH, max(least, len(cells) // (4 * len(self._cleared))))
         busy: dict[str, tuple[Any, list[Cell]]] = {}
@@ -109,7 +109,7 @@ class Cluster:
                     self._client.run, stop, self._name, limits.stop_reason, on_error="ignore"
                 )
             for worker in workers - busy.keys():
-                if todo and not limits.stop_reason and (clearances := await self._joined(worker)):
+                if todo and not limits.stop_reason and (clearances := await self._gate(worker)):
                     some = [todo.popleft() for _ in range(min(size, len(todo)))]
                     arguments = clearances[some[0].reader], some, label(some)
                     busy[worker] = await self._submit(worker_batch, worker, *arguments), some
@@ -119,7 +119,7 @@ class Cluster:
             await asyncio.sleep(0.1)
 
     async def _unanswered(self, worker: str, future: Any, cells: list[Cell]) -> list[Cell]:
-        left = [cell._replace(attempt=cell.attempt + 1) for cell in cells if cell.id in self._owed]
+        left = [cell._replace(attempt=cell.attempt + 1) for cell in cells if cell.id in self._due]
         if not future.done():
             say(f"Worker {worker} was lost. Its {len(left)} unanswered cells go to another.")
             await asyncio.to_thread(future.cancel)
@@ -128,7 +128,8 @@ class Cluster:
             self._run.limits.stop(f"Worker {worker} gave up a batch ({cause or 'see its log'}).")
         return left
 
-    async def _joined(self, worker: str) -> dict[str, Clearance]:
+    async def _gate(self, worker: str) -> dict[str, Clearance]:
+        """Return a worker's clearances. One that has just joined passes the gates first."""
         if worker not in self._cleared:
             try:
                 await self._admit(worker)
@@ -159,7 +160,7 @@ class Cluster:
         for packet in await asyncio.to_thread(self._queue.get, batch=True):
             for message in pickle.loads(packet):
                 if isinstance(message, Answered):
-                    if self._owed.pop(message.cell.id, None):
+                    if self._due.pop(message.cell.id, None):
                         await run.scorer.score(*message)
                     continue
                 table, row = message

@@ -23,10 +23,8 @@ def run_wave(
 ) -> Report:
     """Raises RefusedError if a gate refuses."""
     seconds(wait)
-    store.create()
-    request = WaveRequest(plan, parent)
-    where = {"experiment": str(plan.source), "data": str(store.folder)}
-    run = run_flow("wave.wave", request, plan, **where, reuse=reuse, wait=wait, dask=dask)
+    request, options = WaveRequest(plan, parent), {"reuse": reuse, "wait": wait, "dask": dask}
+    run = run_flow("wave.wave", request, store, experiment=str(plan.source), **options)
     return _outcome(run, request, store)
 
 
@@ -38,18 +36,15 @@ def rerun_wave(
         wave = find_wave(db, wanted)
         plan = stored_plan(db, wave.id)
     if wave.status == "completed":
-        return _report(store, wave.id)
+        return stored_report(store, wave.id)
     with store.hold(wave.id):  # say at once if another process has it
-        request = WaveRequest()
-    where = {"wave": wave.id, "data": str(store.folder)}
-    run = run_flow("wave.rerun", request, plan, **where, wait=wait, dask=dask)
+        request = WaveRequest(plan)
+    run = run_flow("wave.rerun", request, store, wave=wave.id, wait=wait, dask=dask)
     return _outcome(run, request, store)
 
 
 def check_gates(plan: Plan, store: Store) -> Run:
-    store.create()
-    where = {"experiment": str(plan.source), "data": str(store.folder)}
-    run = run_flow("health.health", WaveRequest(plan), plan, **where)
+    run = run_flow("health.health", WaveRequest(plan), store, experiment=str(plan.source))
     if run.refusal:
         raise RefusedError(f"{run.refusal}\nThen run `ctxlab check` again.")
     if run.limits.stop_reason:
@@ -66,9 +61,9 @@ def _outcome(run: Run, request: WaveRequest, store: Store) -> Report:
             f"{store.command(f'rerun {wave_id}')}\n"
             "If you change the experiment or the model, start a new wave with `ctxlab run`."
         )
-    return request.report or _report(store, wave_id)
+    return request.report or stored_report(store, wave_id)
 
 
-def _report(store: Store, wave_id: str) -> Report:
+def stored_report(store: Store, wave_id: str) -> Report:
     with store.read() as db:
         return load_report(db, wave_id)

@@ -19,15 +19,17 @@ from ctxlab.experiment.plan import Plan
 from ctxlab.flows.request import WaveRequest
 from ctxlab.progress import say
 from ctxlab.servers import daemon, prefect_server
+from ctxlab.store.store import Store
 
 STARTS = 6
 
 
-def run_flow(path: str, request: WaveRequest, plan: Plan, **parameters: object) -> Run:
+def run_flow(path: str, request: WaveRequest, store: Store, **parameters: object) -> Run:
     """Run the flow `module.name`. The store holds the result, so losing Prefect loses nothing."""
     module, name = path.split(".")
+    store.create()
     with daemon.in_use(), ThreadPoolExecutor(1) as pool:
-        warming = threading.Thread(target=_warm_up, args=[plan], daemon=True)
+        warming = threading.Thread(target=_warm_up, args=[request.plan], daemon=True)
         warming.start()
         starting = pool.submit(prefect_server.ensure, *configured_urls())
         with warnings.catch_warnings(action="ignore"):
@@ -39,7 +41,7 @@ def run_flow(path: str, request: WaveRequest, plan: Plan, **parameters: object) 
 
         async def call() -> None:
             with connected(api_url):
-                await _call(partial(flow, request=request, **parameters), request)
+                await _call(partial(flow, data=str(store.folder), **parameters), request)
 
         try:
             _complete(call())
@@ -83,7 +85,7 @@ async def _call(flow: Callable[..., Any], request: WaveRequest) -> None:
         reraise=True,
     ):
         with attempt:
-            state = await flow(return_state=True)
+            state = await flow(request=request, return_state=True)
     if state.name not in ("Completed", "Refused", "Incomplete"):
         await state.result()
 

@@ -1,10 +1,10 @@
 """Sending cells: a Prefect task for each in a small wave, and for each batch in a large one."""
 
 from collections import Counter
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 from prefect import State, task
-from prefect.cache_policies import NO_CACHE
 from prefect.runtime import task_run
 from prefect.states import Completed, Failed
 from prefect.utilities.annotations import quote
@@ -19,8 +19,11 @@ MOST_CELL_TASKS = 500
 SMALLEST_BATCH = 200
 MOST_BATCHES = 40
 
+SendCells = Callable[[list[Cell]], Awaitable[None]]
 
-async def send_cells(run: Run, clearance: Clearance, cells: list[Cell]) -> None:
+
+async def send_cells(run: Run, clearances: dict[str, Clearance], cells: list[Cell]) -> None:
+    clearance = clearances[cells[0].reader]
     if len(run.work.cells) <= MOST_CELL_TASKS:
         await run.limits.run_concurrently(cells, partial(cell, run, clearance))
         return
@@ -34,11 +37,7 @@ async def send_cells(run: Run, clearance: Clearance, cells: list[Cell]) -> None:
     await run.limits.run_concurrently(batches, send, at_once=2)
 
 
-@task(
-    task_run_name="{cell.task} · {cell.condition} · {cell.reader}",
-    cache_policy=NO_CACHE,
-    persist_result=False,
-)
+@task(task_run_name="{cell.task} · {cell.condition} · {cell.reader}", persist_result=False)
 async def cell(run: Run, clearance: Clearance, cell: Cell) -> State:
     """Send one cell, prove its delivery, and grade the reply."""
     attempt = await run.attempt(clearance, cell, task_run.id)
@@ -48,7 +47,7 @@ async def cell(run: Run, clearance: Clearance, cell: Cell) -> State:
     return Completed(message=f"{cell.id}: {attempt.status}{score}")
 
 
-@task(task_run_name="{label}", cache_policy=NO_CACHE, persist_result=False)
+@task(task_run_name="{label}", persist_result=False)
 async def batch(run: Run, clearance: Clearance, cells: list[Cell], label: str) -> State:
     """Send some cells. `cells.task_run_id` tells which."""
     attempts, task_run_id = [], task_run.id

@@ -4,14 +4,13 @@ import re
 
 from prefect import task
 from prefect.artifacts import acreate_markdown_artifact
-from prefect.cache_policies import NO_CACHE
 
 from ctxlab.reporting.report import Report, load_report
 from ctxlab.reporting.terminal import as_text
 from ctxlab.store.store import Store
 
 
-@task(task_run_name="report", cache_policy=NO_CACHE, persist_result=False)
+@task(task_run_name="report", persist_result=False)
 async def report(store: Store, wave_id: str) -> Report:
     """Gather the journal into DuckDB, and publish the verdicts as an artifact."""
     with store.read() as db:

@@ -5,7 +5,6 @@ from typing import Any
 
 import distributed
 from prefect import State, task
-from prefect.cache_policies import NO_CACHE
 from prefect.runtime import task_run
 from prefect.states import Completed, Failed
 
@@ -43,9 +42,7 @@ def stop(name: str, reason: str, dask_worker: Any) -> None:
     dask_worker.plugins[name].stop(reason)
 
 
-@task(
-    task_run_name="gates on {worker} · {after.reader}", cache_policy=NO_CACHE, persist_result=False
-)
+@task(task_run_name="gates on {worker} · {after.reader}", persist_result=False)
 def worker_gates(plugin: str, after: Clearance, worker: str) -> Clearance | State:
     """Every gate again, from this worker to the endpoint that it will call."""
     run = _worker_run(plugin)
@@ -53,7 +50,7 @@ def worker_gates(plugin: str, after: Clearance, worker: str) -> Clearance | Stat
     return Failed(name="Refused", message=result) if isinstance(result, str) else result
 
 
-@task(task_run_name="{label}", cache_policy=NO_CACHE, persist_result=False)
+@task(task_run_name="{label}", persist_result=False)
 def worker_batch(plugin: str, clearance: Clearance, cells: list[Cell], label: str) -> State:
     """Send some cells. `cells.task_run_id` tells which."""
     run = _worker_run(plugin)

@@ -1,4 +1,4 @@
-"""The rungs that replies alone can give an item. None of them shows cause."""
+"""The levels of evidence (rungs) that replies alone can give an item. None shows cause."""
 
 import re
 from collections import Counter
@@ -21,13 +21,13 @@ def rungs_from_replies(subject: Subject, cells: pd.DataFrame) -> dict[str, Rung]
     own = (cells["condition"] == subject.condition).to_numpy(bool)
     unaided = cells[~own].fillna({"reply": ""}).groupby("task")["reply"].agg(" ".join)
     rows: list[dict[Any, Any]] = cells[own].dropna(subset="reply").to_dict("records")
-    telltales = cache(_telltales)
+    unique_phrases = cache(_unique_phrases)
     rungs: dict[str, Rung] = dict.fromkeys(subject.items, "present")
     for row in rows:
         task = subject.tasks[row["task"]]
-        parts = tuple(part for part in subject.surgeries[task.id].parts if part.id)
+        parts = tuple(part for part in subject.editors[task.id].parts if part.id)
         known = f"{subject.plan.settings.instructions} {task.prompt} {unaided.get(task.id, '')}"
-        owners = telltales(parts)
+        owners = unique_phrases(parts)
         for phrase in (set(_phrases(row["reply"])) - set(_phrases(known))) & owners.keys():
             if rungs[owners[phrase]] == "present":
                 rungs[owners[phrase]] = "mentioned"
@@ -52,7 +52,7 @@ def _phrases(text: str) -> Iterator[str]:
     yield from (word for word in words if len(word) > 2 and any(map(str.isdigit, word)))
 
 
-def _telltales(parts: tuple[Part, ...]) -> Mapping[str, str]:
+def _unique_phrases(parts: tuple[Part, ...]) -> Mapping[str, str]:
     """Each phrase that only one item holds, with that item."""
     held = [(phrase, part.id) for part in parts for phrase in set(_phrases(part.text))]
     holders = Counter(phrase for phrase, _ in held)

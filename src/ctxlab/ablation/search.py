@@ -11,15 +11,15 @@ Ask = Callable[[Probes], Mapping[str, list[float]]]
 """Both are by task, and a task's scores are in the order of its probes."""
 
 MOST_ROUNDS = 16
-SCOUTS = 8
+FIRST_TASKS = 8
 """Tasks that go ahead. The others try what these found, which mostly spares them a search."""
 
 
 def search(traces: Mapping[str, Trace], ask: Ask) -> None:
     """Each trace starts with the scores of the empty and the whole bundle."""
-    scouts = _scouts(traces)
+    first = _first_tasks(traces)
     for number in range(MOST_ROUNDS):
-        probes = _probes(scouts, traces) if number <= DEPTH else {}
+        probes = _probes(first, traces) if number <= DEPTH else {}
         if not (probes := probes or _probes(traces, traces) or _drafts(traces)):
             return
         for task, scores in ask(probes).items():
@@ -27,20 +27,20 @@ def search(traces: Mapping[str, Trace], ask: Ask) -> None:
                 traces[task].record(kept, score)
 
 
-def _scouts(traces: Mapping[str, Trace]) -> dict[str, Trace]:
+def _first_tasks(traces: Mapping[str, Trace]) -> dict[str, Trace]:
     """In turn, a task that the bundle helps, one that it harms, and one that fails either way."""
     kinds: dict[tuple[bool, bool], list[str]] = {}
     for task, trace in traces.items():
         if trace.probes(set(), noisy=False):
             helped = trace.scores[trace.whole] > trace.scores[frozenset()]
             kinds.setdefault((trace.ends_differ, helped), []).append(task)
-    dealt = [task for row in zip_longest(*kinds.values()) for task in row if task is not None]
-    return {task: traces[task] for task in dealt[:SCOUTS]}
+    in_turn = [task for row in zip_longest(*kinds.values()) for task in row if task is not None]
+    return {task: traces[task] for task in in_turn[:FIRST_TASKS]}
 
 
 def _probes(moving: Mapping[str, Trace], traces: Mapping[str, Trace]) -> Probes:
     suspects = {item for trace in traces.values() for item in trace.causes}
-    noisy = any(trace.wavered for trace in traces.values())
+    noisy = any(trace.noisy for trace in traces.values())
     return {task: due for task, trace in moving.items() if (due := trace.probes(suspects, noisy))}
 
 

@@ -37,7 +37,7 @@ def ablate(subject: Subject, run: RunWave) -> Ablation:
         search(traces, waves.ask)
     suspects = find_suspects(traces)
     unexplained = tuple(task for task, trace in traces.items() if not trace.explained)
-    noisy = any(trace.wavered for trace in traces.values())
+    noisy = any(trace.noisy for trace in traces.values())
     # Each item in the family raises the bar for the others, so only those with a chance join it.
     # A search that slipped or ran out has missed some of an item's tasks.
     fewest = FEWEST_UNITS // 2 if noisy or unexplained else FEWEST_UNITS
@@ -102,19 +102,19 @@ def _scores(cells: pd.DataFrame) -> dict[Pair, float]:
 
 def _begin(waves: _Waves) -> tuple[pd.DataFrame, dict[str, Trace]]:
     subject = waves.subject
-    ends = {_beside(subject, "none"): frozenset[str](), subject.condition: subject.whole}
+    ends = {_free_name(subject, "none"): frozenset[str](), subject.condition: subject.whole}
     cells = waves.explore("ablation", {name: subject.everywhere(k) for name, k in ends.items()})
     scores, traces = _scores(cells), {}
     # In the wave's shuffled order, since neighbours in a task file tend to rest on the same items.
     for task in cells["task"].unique():
-        if not subject.tasks[task].control and (items := subject.surgeries[task].ids):
+        if not subject.tasks[task].control and (items := subject.editors[task].ids):
             traces[task] = trace = Trace(items, subject.plan.design.decision.margin)
             for name, kept in ends.items():
                 trace.record(kept & trace.whole, scores[task, name])
     return cells, traces
 
 
-def _beside(subject: Subject, name: str) -> str:
+def _free_name(subject: Subject, name: str) -> str:
     return f"{name}-2" if name == subject.condition else name
 
 
@@ -167,10 +167,10 @@ def _kept(
 
 def _propose(waves: _Waves, kept: Kept, repeats: int) -> Proposal:
     subject = waves.subject
-    arms = {subject.condition: subject.whole, _beside(subject, "proposed"): kept}
+    arms = {subject.condition: subject.whole, _free_name(subject, "proposed"): kept}
     cells, design = waves.test("proposal", arms, (), repeats)
     original, tokens = (
-        round(fmean(subject.count(each.keep(ids).render) for each in subject.surgeries.values()))
+        round(fmean(subject.count(each.keep(ids).render) for each in subject.editors.values()))
         for ids in arms.values()
     )
     (comparison,) = analyse(cells, design).comparisons

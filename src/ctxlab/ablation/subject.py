@@ -31,13 +31,13 @@ class Subject:
         self.count, self.counted_by = cache(counter.count), counter.name
         digests = plan.conditions[condition].bundles
         cut = {d: BundleEditor(plan.bundles[d], rules) for d in dict.fromkeys(digests.values())}
-        self.surgeries = {task: cut[digest] for task, digest in digests.items()}
+        self.editors = {task: cut[digest] for task, digest in digests.items()}
         self.tasks = {task.id: task for task in plan.tasks if task.id in digests}
         self.shared = next(iter(cut.values())) if len(cut) == 1 else None
         """The bundle, if all tasks get the same one."""
         self.items: dict[str, list[Part]] = {}
         """Each id's part in every bundle that holds it."""
-        for part in (part for surgery in cut.values() for part in surgery.parts if part.id):
+        for part in (part for editor in cut.values() for part in editor.parts if part.id):
             self.items.setdefault(part.id, []).append(part)
         self.whole: Kept = frozenset(self.items)
         self._check()
@@ -111,9 +111,9 @@ class Subject:
         made: dict[tuple[str, Kept], Bundle] = {}
         digests = {}
         for task, kept in by_task.items():
-            surgery = self.surgeries[task]
-            if (key := (surgery.parent.digest, kept)) not in made:
-                made[key] = surgery.keep(kept)
+            editor = self.editors[task]
+            if (key := (editor.parent.digest, kept)) not in made:
+                made[key] = editor.keep(kept)
             digests[task] = made[key].digest
             bundles[made[key].digest] = made[key]
         return digests

@@ -35,6 +35,8 @@ class Effect:
 
 
 class Trace:
+    """The subsets that one task has been tried with, and their scores."""
+
     def __init__(self, items: Sequence[str], step: float) -> None:
         """Scores less than `step` apart count as alike."""
         self.items, self.whole = tuple(items), frozenset(items)
@@ -49,7 +51,7 @@ class Trace:
         self.scores[kept] = median(scores if len(scores) % 2 else [*scores, score])
 
     @property
-    def wavered(self) -> bool:
+    def noisy(self) -> bool:
         """Whether the same bytes ever got different scores."""
         return any(max(each) - min(each) >= self._step for each in self._asked.values())
 

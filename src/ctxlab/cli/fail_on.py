@@ -10,7 +10,7 @@ from ctxlab.reporting.report import Report
 from ctxlab.store.store import Store
 
 
-def judge(report: Report, verdicts: Collection[str], store: Store) -> None:
+def fail_on_verdicts(report: Report, verdicts: Collection[str], store: Store) -> None:
     """Checks and calibrations never fail it. More harmful actions count as `harmed`."""
     wave, comparisons = report.wave, [it for it in _comparisons(report) if it.role == "arm"]
     page = store.command(f"report {wave.id} --html report.html")

@@ -1,5 +1,4 @@
-"""`ctxlab guard` at work. It runs before each edit, and importing typer would take longer than
-the answer may, so `main` comes here first."""
+"""`ctxlab guard` without typer, whose import is too slow for a hook that runs before each edit."""
 
 import json
 import os

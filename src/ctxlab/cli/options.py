@@ -1,25 +1,32 @@
-"""Arguments and flags that several commands share."""
+"""How commands declare their arguments and options, and those that several of them share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+
+def argument(help: str, **more: Any) -> Any:
+    return typer.Argument(help=help, **more)
+
+
+def option(metavar: str, help: str, *name: str, **more: Any) -> Any:
+    return typer.Option(*name, metavar=metavar, help=help, **more)
+
+
+def flag(name: str, help: str) -> Any:
+    """Naming it keeps typer from adding a --no-NAME."""
+    return typer.Option(name, help=help)
+
+
 Data = Annotated[
-    Path | None,
-    typer.Option(metavar="DIR", help="The store. Default: $CTXLAB_DATA, else ./data/ctxlab."),
+    Path | None, option("DIR", "The store. Default: $CTXLAB_DATA, else ./data/ctxlab.")
 ]
-WaveId = Annotated[
-    str | None, typer.Argument(help="A wave's id or name. Default: the latest.", show_default=False)
-]
-ExperimentFile = Annotated[Path, typer.Argument(help="The experiment file.", show_default=False)]
+WaveId = Annotated[str | None, argument("A wave's id or name. Default: the latest.")]
+ExperimentFile = Annotated[Path, argument("The experiment file.")]
+AsJson = Annotated[bool, flag("--json", "Print JSON.")]
 Wait = Annotated[
     str,
-    typer.Option(
-        metavar="TIME",
-        help="Hold at the gates for this long, such as 30m, whenever the server is unwell.",
-    ),
+    option("TIME", "Hold at the gates for this long, such as 30m, whenever the server is unwell."),
 ]
-Dask = Annotated[
-    str | None, typer.Option(metavar="ADDRESS", help="Send the cells from this Dask cluster.")
-]
+Dask = Annotated[str | None, option("ADDRESS", "Send the cells from this Dask cluster.")]

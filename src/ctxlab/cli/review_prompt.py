@@ -1,4 +1,4 @@
-"""One sitting of a blinded review: show a reply, ask for its score, record it."""
+"""The prompts of a blinded review: show a reply, ask for its score, record it."""
 
 import io
 import shutil
@@ -16,8 +16,10 @@ _MOVES = {"s": 1, "b": -1}
 _YES_OR_NO = {"y": True, "yes": True, "n": False, "no": False}
 
 
-def sit(waiting: Sequence[Unreviewed], rubric: str, reviewer: str, journal: Journal) -> int:
-    """How many were scored. Each score is on the disk before the next reply is shown."""
+def ask_for_scores(
+    waiting: Sequence[Unreviewed], rubric: str, reviewer: str, journal: Journal
+) -> int:
+    """Return how many were scored. Each score is on the disk before the next reply is shown."""
     if isinstance(sys.stdin, io.TextIOWrapper):
         sys.stdin.reconfigure(errors="replace")
     scored: set[int] = set()

@@ -30,7 +30,7 @@ FIELDS: dict[str, values.Parser] = {
     "tool_calls": values.count,
 }
 _NEEDED = ("task", "condition", "score")
-_CELL = ("task", "condition", "reader", "repeat")
+CELL = ("task", "condition", "reader", "repeat")
 _DEFAULTS = dict.fromkeys(FIELDS) | {"reader": "imported", "repeat": 0}
 _MOST_NAMES = 200
 _DUPLICATES_NAMED = 5
@@ -40,7 +40,7 @@ Result = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Outside:
+class ResultsFile:
     results: list[Result]
     unread: tuple[str, ...]
     """The columns that stand for no field."""
@@ -48,7 +48,7 @@ class Outside:
     """Rows that gave way to a later one for the same cell."""
 
 
-def read_results(path: Path, maps: Sequence[str] = (), keep_last: bool = False) -> Outside:
+def read_results(path: Path, maps: Sequence[str] = (), keep_last: bool = False) -> ResultsFile:
     """Each of `maps` is `FIELD=COLUMN`."""
     mapped = _mapped(maps)
     table = read_table(path, [*FIELDS, *filter(None, mapped.values())])
@@ -68,10 +68,10 @@ def read_results(path: Path, maps: Sequence[str] = (), keep_last: bool = False) 
     unread = tuple(name for name in table.columns if name not in columns.values())
     cells: dict[tuple[Any, ...], list[int]] = {}
     for index, result in enumerate(results):
-        cells.setdefault(tuple(result[field] for field in _CELL), []).append(index)
+        cells.setdefault(tuple(result[field] for field in CELL), []).append(index)
     if len(cells) < len(results) and not keep_last:
         raise InputError(_duplicates(cells, table, path))
-    return Outside(
+    return ResultsFile(
         [results[rows[-1]] for rows in cells.values()], unread, len(results) - len(cells)
     )
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from ctxlab.core.design import Arm, Design
 from ctxlab.errors import InputError, suggest
 from ctxlab.files.tables import column_key
-from ctxlab.importing.results import Result
+from ctxlab.importing.results import CELL, Result
 from ctxlab.store.journal import Journal, Row
 
 _USUAL_BASELINES = ("none", "baseline")
@@ -53,8 +53,9 @@ def write_wave(
     families = {result["task"]: result["family"] for result in results}
     tasks = ({"task": task, "family": family} for task, family in families.items())
     journal.extend("tasks", (wave | task | {"control": False} for task in tasks))
-    journal.extend("cells", _cell_rows(wave_id, results))
-    journal.extend("attempts", _attempt_rows(wave_id, results))
+    ids = [wave | {"cell_id": f"{wave_id}.{at}"} for at in range(len(results))]
+    journal.extend("cells", ({**ids[at], **_cell(it, at)} for at, it in enumerate(results)))
+    journal.extend("attempts", ({**ids[at], **_attempt(it)} for at, it in enumerate(results)))
     journal.append("statuses", wave | {"status": "completed"})
     journal.append("waves", wave | {"name": name, "design": design.model_dump_json()})
 
@@ -63,25 +64,16 @@ def _repeats(results: Sequence[Result]) -> Counter[tuple[str, str, str]]:
     return Counter((result["task"], result["reader"], result["condition"]) for result in results)
 
 
-def _cell_rows(wave_id: str, results: Sequence[Result]) -> Iterator[Row]:
-    for position, result in enumerate(results):
-        cell = {name: result[name] for name in ("task", "condition", "reader", "repeat")}
-        yield _place(wave_id, position) | cell | {"position": position, "block": 0}
+def _attempt(result: Result) -> Row:
+    scored, calls = result["score"] is not None, result["tool_calls"]
+    return {name: result[name] for name in _OF_THE_ATTEMPT} | {
+        "attempt": 1,
+        "status": "graded" if scored else "error",
+        "detail": None if scored else "the imported row has no score",
+        "proof": "none",
+        "facts": None if calls is None else {"tool_calls": calls},
+    }
 
 
-def _attempt_rows(wave_id: str, results: Sequence[Result]) -> Iterator[Row]:
-    for position, result in enumerate(results):
-        scored, calls = result["score"] is not None, result["tool_calls"]
-        yield {
-            **_place(wave_id, position),
-            **{name: result[name] for name in _OF_THE_ATTEMPT},
-            "attempt": 1,
-            "status": "graded" if scored else "error",
-            "detail": None if scored else "the imported row has no score",
-            "proof": "none",
-            "facts": None if calls is None else {"tool_calls": calls},
-        }
-
-
-def _place(wave_id: str, position: int) -> dict[str, str]:
-    return {"wave_id": wave_id, "cell_id": f"{wave_id}.{position}"}
+def _cell(result: Result, position: int) -> Row:
+    return {name: result[name] for name in CELL} | {"position": position, "block": 0}

@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -17,25 +16,20 @@ class Throttle:
         self._limit = float(ceiling)
         self._active = 0
         self._paused_until = 0.0
-        self._waiting: deque[asyncio.Future[None]] = deque()
+        self._freed = asyncio.Event()
 
     @asynccontextmanager
     async def slot(self, sleep: Sleep = asyncio.sleep) -> AsyncIterator[None]:
         while (pause := self._paused_until - time.monotonic()) > 0 or self._full:
-            if pause > 0:
-                await sleep(pause)
-            else:
-                self._waiting.append(asyncio.get_running_loop().create_future())
-                await self._waiting[-1]
+            await (sleep(pause) if pause > 0 else self._freed.wait())
         self._active += 1
         try:
             yield
             self._limit = min(self._ceiling, self._limit + 1 / self._limit)
         finally:
             self._active -= 1
-            while self._waiting:
-                if not (waiter := self._waiting.popleft()).done():
-                    waiter.set_result(None)
+            self._freed.set()  # wakes all who wait now
+            self._freed.clear()
 
     def back_off(self, seconds: float) -> None:
         now = time.monotonic()

@@ -3,11 +3,9 @@
 import shlex
 from typing import Annotated
 
-import typer
-
 from ctxlab.ablation.subject import Subject
 from ctxlab.cli.ending import conclude
-from ctxlab.cli.options import Data, ExperimentFile
+from ctxlab.cli.options import Data, ExperimentFile, flag, option
 from ctxlab.experiment.conditions import file
 from ctxlab.experiment.file import load_experiment
 from ctxlab.experiment.freeze import freeze
@@ -19,17 +17,13 @@ from ctxlab.store.store import Store
 
 def command(
     experiment: ExperimentFile,
-    condition: Annotated[
-        str, typer.Option(metavar="NAME", help="The condition to take apart.", show_default=False)
-    ],
-    reader: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The reader to ask. Default: the first.")
-    ] = None,
+    condition: Annotated[str, option("NAME", "The condition to take apart.")],
+    reader: Annotated[str | None, option("NAME", "The reader to ask. Default: the first.")] = None,
     rules: Annotated[
-        bool, typer.Option("--rules", help="Cut Markdown at every rule, not only at headings.")
+        bool, flag("--rules", "Cut Markdown at every rule, not only at headings.")
     ] = False,
     reuse: Annotated[
-        bool, typer.Option("--reuse", help="Carry over an earlier search's calls that match.")
+        bool, flag("--reuse", "Carry over an earlier search's calls that match.")
     ] = False,
     data: Data = None,
 ) -> None:
@@ -40,9 +34,7 @@ def command(
     if not reader and len(loaded.readers) > 1:
         say(f"Asking reader {chosen}. Readers are never pooled: for another, add --reader NAME.")
     spec, _ = loaded.conditions[condition]
-    source = None
-    if isinstance(spec, file.Spec):
-        source = experiment.parent / expanded(spec.file)
+    source = experiment.parent / expanded(spec.file) if isinstance(spec, file.Spec) else None
     words = ["ablate", str(experiment), "--condition", condition, "--reuse"]
     words += ["--reader", chosen] * bool(reader) + ["--rules"] * rules
     conclude(run_ablation(subject, source, store, reuse, store.command(shlex.join(words))), store)

@@ -3,10 +3,9 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from rich.console import Console
 
-from ctxlab.cli.options import Data
+from ctxlab.cli.options import Data, argument, option
 from ctxlab.logs.audit import audit, record
 from ctxlab.reporting.audit import summarise
 from ctxlab.reporting.layout import table
@@ -16,12 +15,10 @@ from ctxlab.text import printable
 
 def command(
     logs: Annotated[
-        list[Path],
-        typer.Argument(metavar="log", help="Claude Code or Codex logs, or folders of them."),
+        list[Path], argument("Claude Code or Codex logs, or folders of them.", metavar="log")
     ],
     rule: Annotated[
-        list[str] | None,
-        typer.Option(metavar="FILE", help="A rule file whose re-reads to count. Repeatable."),
+        list[str] | None, option("FILE", "A rule file whose re-reads to count. Repeatable.")
     ] = None,
     data: Data = None,
 ) -> None:

@@ -6,39 +6,30 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
 from ctxlab.bundles.counted import CountedPool
 from ctxlab.bundles.pool_file import load_pool
 from ctxlab.bundles.selection import Refusal
 from ctxlab.bundles.strategies import Built, build, find_strategy
 from ctxlab.bundles.tokens import ESTIMATE, TokenCounter, from_tokenizer
+from ctxlab.cli.options import AsJson, argument, option
 from ctxlab.errors import InputError, RefusedError
 from ctxlab.progress import say
 from ctxlab.servers.local_model import tokenizer_file
 
 
 def command(
-    pool: Annotated[Path, typer.Argument(help="A YAML or JSON pool, a Markdown file or a folder.")],
-    budget: Annotated[
-        int, typer.Option(min=1, metavar="N", help="The most tokens that the bundle may take.")
-    ],
+    pool: Annotated[Path, argument("A YAML or JSON pool, a Markdown file or a folder.")],
+    budget: Annotated[int, option("N", "The most tokens that the bundle may take.", min=1)],
     strategy: Annotated[
-        str, typer.Option(metavar="NAME", help="dump, top_k, weighted, gated, compiler or oracle.")
+        str, option("NAME", "dump, top_k, weighted, gated, compiler or oracle.")
     ] = "compiler",
     task: Annotated[
-        str | None,
-        typer.Option(
-            metavar="TEXT", help="Score the items that have no relevance against this text."
-        ),
+        str | None, option("TEXT", "Score the items that have no relevance against this text.")
     ] = None,
     reader: Annotated[
-        str | None,
-        typer.Option(
-            metavar="READER", help="Count with this model's tokenizer: local:REPO_OR_FOLDER."
-        ),
+        str | None, option("READER", "Count with this model's tokenizer: local:REPO_OR_FOLDER.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Build one bundle from a pool, and say why each item is in or out."""
     find_strategy(strategy)

@@ -5,10 +5,8 @@ import os
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from ctxlab.cli.ending import conclude
-from ctxlab.cli.options import Data
+from ctxlab.cli.options import Data, option
 from ctxlab.experiment.freeze import freeze_file
 from ctxlab.experiment.readers import spec_type
 from ctxlab.files.text import expanded
@@ -20,10 +18,7 @@ TASKS = 12
 
 
 def command(
-    reader: Annotated[
-        str, typer.Option(metavar="READER", help="Such as ollama:llama3.2.")
-    ] = READER,
-    data: Data = None,
+    reader: Annotated[str, option("READER", "Such as ollama:llama3.2.")] = READER, data: Data = None
 ) -> None:
     """Run a small built-in wave on a real model. It needs nothing else."""
     spec_type(reader)

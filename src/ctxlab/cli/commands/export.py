@@ -3,9 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
-from ctxlab.cli.options import Data
+from ctxlab.cli.options import Data, argument
 from ctxlab.store.export import export
 from ctxlab.store.store import Store
 from ctxlab.store.waves import find_wave
@@ -13,12 +11,9 @@ from ctxlab.text import printable
 
 
 def command(
-    folder: Annotated[
-        Path, typer.Argument(help="Where the files go. An earlier export there is replaced.")
-    ],
+    folder: Annotated[Path, argument("Where the files go. An earlier export there is replaced.")],
     wave: Annotated[
-        str | None,
-        typer.Argument(help="Only this wave and its child waves. Default: every wave."),
+        str | None, argument("Only this wave and its child waves. Default: every wave.")
     ] = None,
     data: Data = None,
 ) -> None:

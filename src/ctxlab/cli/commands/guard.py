@@ -6,27 +6,21 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from ctxlab.cli.hook import run_guard
+from ctxlab.cli.options import flag, option
 from ctxlab.errors import InputError
 from ctxlab.logs.claude_code import EDIT_TOOLS
 from ctxlab.logs.shell import locate
 
 
 def command(
-    rule: Annotated[
-        list[str],
-        typer.Option(metavar="FILE", help="A rule file, relative to the project. Repeatable."),
-    ],
+    rule: Annotated[list[str], option("FILE", "A rule file, relative to the project. Repeatable.")],
     protect: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="GLOB", help="Files or folders to protect. Repeatable. Default: the project."
-        ),
+        option("GLOB", "Files or folders to protect. Repeatable. Default: the project."),
     ] = None,
     settings: Annotated[
-        bool, typer.Option("--settings", help="Print the Claude Code settings that install it.")
+        bool, flag("--settings", "Print the Claude Code settings that install it.")
     ] = False,
 ) -> None:
     """A Claude Code hook: after a compaction, block edits until the rules are read again."""

@@ -4,16 +4,13 @@ from pathlib import Path
 from shlex import quote
 from typing import Annotated
 
-import typer
-
+from ctxlab.cli.options import argument
 from ctxlab.errors import InputError
 
 STARTER = Path(__file__).parent.parent / "assets"
 
 
-def command(
-    folder: Annotated[Path, typer.Argument(help="Where to write them.")] = Path(),
-) -> None:
+def command(folder: Annotated[Path, argument("Where to write them.")] = Path()) -> None:
     """Write a commented experiment with sample tasks, ready to run."""
     files = {folder / source.name: source for source in sorted(STARTER.iterdir())}
     if taken := [str(target) for target in files if target.exists() or target.is_symlink()]:

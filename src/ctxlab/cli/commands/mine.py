@@ -8,8 +8,6 @@ from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from ctxlab.agents.mine import (
     FAILS_AFTER,
     NO_SET_UP,
@@ -18,10 +16,11 @@ from ctxlab.agents.mine import (
     mine,
     read_pull_requests,
 )
+from ctxlab.cli.options import argument, option
 from ctxlab.errors import InputError
 from ctxlab.progress import say
+from ctxlab.reporting.sentences import counted
 from ctxlab.sandbox import bubblewrap
-from ctxlab.sandbox.bubblewrap import SYSTEM
 from ctxlab.sandbox.git import top_level
 from ctxlab.sandbox.tools import installation
 from ctxlab.text import printable
@@ -31,29 +30,21 @@ HOPELESS = 8
 
 
 def command(
-    repo: Annotated[Path, typer.Argument(help="A local git repository.")],
+    repo: Annotated[Path, argument("A local git repository.")],
     test: Annotated[
-        str,
-        typer.Option(
-            metavar="COMMAND", help="The test command. {tests} stands for a change's test files."
-        ),
+        str, option("COMMAND", "The test command. {tests} stands for a change's test files.")
     ] = "python3 -m pytest -q {tests}",
     setup: Annotated[
-        str,
-        typer.Option(metavar="COMMAND", help="Runs first in each workspace, with your network."),
+        str, option("COMMAND", "Runs first in each workspace, with your network.")
     ] = "",
     mount: Annotated[
-        list[Path] | None,
-        typer.Option(metavar="DIR", help="A folder of tools to show in the lock, read-only."),
+        list[Path] | None, option("DIR", "A folder of tools to show in the lock, read-only.")
     ] = None,
     pull_requests: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="A table of number, title and body, for the prompts."),
+        Path | None, option("FILE", "A table of number, title and body, for the prompts.")
     ] = None,
-    count: Annotated[int, typer.Option(min=1, metavar="N", help="Stop at this many tasks.")] = 30,
-    out: Annotated[Path, typer.Option(metavar="FILE", help="The task file to write.")] = Path(
-        "tasks.jsonl"
-    ),
+    count: Annotated[int, option("N", "Stop at this many tasks.", min=1)] = 30,
+    out: Annotated[Path, option("FILE", "The task file to write.")] = Path("tasks.jsonl"),
 ) -> None:
     """Make coding tasks from merged changes whose tests fail before and pass after."""
     if not repo.is_dir() or not (root := top_level(repo)):
@@ -68,7 +59,7 @@ def command(
     asyncio.run(bubblewrap.require())
     kept = _write(MiningOptions(root, test, setup, tuple(mounts), texts), count, out)
     print(
-        f"Wrote {kept} task{'s' * (kept != 1)} to {out}. Read the prompts: words can give a fix "
+        f"Wrote {counted(kept, 'task')} to {out}. Read the prompts: words can give a fix "
         f"away, or say too little.\nThen name the file under `tasks:` and run `ctxlab check`."
     )
 
@@ -83,14 +74,14 @@ def _tools_of(test: str) -> list[Path]:
         raise InputError("--test is empty. Give the command that runs the tests.")
     found = shutil.which(program) if "/" not in program or program.startswith("/") else None
     needs = installation(Path(found).absolute()) if found else ()
-    return [path for path in needs if not any(map(path.is_relative_to, SYSTEM))]
+    return [path for path in needs if not any(map(path.is_relative_to, bubblewrap.SYSTEM))]
 
 
-def _write(recipe: MiningOptions, count: int, out: Path) -> int:
+def _write(options: MiningOptions, count: int, out: Path) -> int:
     """Row by row, so that an interrupt keeps what was found."""
     kept, said = 0, ""
     reasons: Counter[str] = Counter()
-    for found in mine(recipe):
+    for found in mine(options):
         if isinstance(found, Dropped):
             reasons[found.reason] += 1
             said = said or found.output
@@ -111,6 +102,6 @@ def _write(recipe: MiningOptions, count: int, out: Path) -> int:
             "none of your files. Mend --test, --setup or --mount, and run `ctxlab mine` again."
         )
     raise InputError(
-        f"No change in {recipe.repo} alters source and tests so that they fail before and pass "
+        f"No change in {options.repo} alters source and tests so that they fail before and pass "
         "after. If the clone is shallow, run `git fetch --unshallow`."
     )

@@ -6,12 +6,11 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
 from ctxlab import plugins
 from ctxlab.agents.reach import File, Reach, reach
 from ctxlab.agents.schemes.command import Spec as CommandSpec
 from ctxlab.agents.spec import AgentSpec
+from ctxlab.cli.options import AsJson, argument, option
 from ctxlab.errors import CtxlabError, InputError, suggest
 from ctxlab.text import printable
 
@@ -20,12 +19,9 @@ _SPANS_SHOWN = 12
 
 
 def command(
-    agent: Annotated[
-        str,
-        typer.Option(metavar="NAME", help="claude-code, codex, opencode or command:PROGRAM."),
-    ],
-    folder: Annotated[Path, typer.Argument(help="Where the agent starts.")] = Path(),
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    agent: Annotated[str, option("NAME", "claude-code, codex, opencode or command:PROGRAM.")],
+    folder: Annotated[Path, argument("Where the agent starts.")] = Path(),
+    as_json: AsJson = False,
 ) -> None:
     """Show which lines of the context files an agent really sends. Needs no key or network."""
     if not folder.is_dir():

@@ -6,10 +6,8 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
-from ctxlab.cli.fail_on import judge
-from ctxlab.cli.options import Data, WaveId
+from ctxlab.cli.fail_on import fail_on_verdicts
+from ctxlab.cli.options import AsJson, Data, WaveId, option
 from ctxlab.progress import say
 from ctxlab.reporting.report import load_report
 from ctxlab.reporting.terminal import print_report
@@ -25,18 +23,14 @@ class Verdict(StrEnum):
 
 def command(
     wave: WaveId = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
-    html: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also write one offline page.")
-    ] = None,
-    baseline: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Compare every arm with this one.")
-    ] = None,
+    as_json: AsJson = False,
+    html: Annotated[Path | None, option("FILE", "Also write one offline page.")] = None,
+    baseline: Annotated[str | None, option("NAME", "Compare every arm with this one.")] = None,
     fail_on: Annotated[
         list[Verdict] | None,
-        typer.Option(
-            metavar="VERDICT",
-            help="Exit with 4 on harmed, helped, no_effect or inconclusive. Repeatable. "
+        option(
+            "VERDICT",
+            "Exit with 4 on harmed, helped, no_effect or inconclusive. Repeatable. "
             "A refused or unfinished wave fails too.",
         ),
     ] = None,
@@ -57,6 +51,6 @@ def command(
         print_report(report, sys.stdout)
     sys.stdout.flush()
     if fail_on:
-        judge(report, fail_on, store)
+        fail_on_verdicts(report, fail_on, store)
     elif report.wave.due and report.wave.status in ("refused", "incomplete"):
         say(f"\nTo send the cells still due, run: {store.command(f'rerun {report.wave.id}')}")

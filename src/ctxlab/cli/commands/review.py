@@ -4,19 +4,15 @@ from contextlib import ExitStack
 from getpass import getuser
 from typing import Annotated
 
-import typer
-
-from ctxlab.cli.options import Data, WaveId
-from ctxlab.cli.review_prompt import sit
+from ctxlab.cli.options import Data, WaveId, option
+from ctxlab.cli.review_prompt import ask_for_scores
 from ctxlab.errors import InputError
 from ctxlab.reporting.sentences import counted
 from ctxlab.store.reviews import rubric_of, unreviewed
 from ctxlab.store.store import Store
 from ctxlab.store.waves import find_wave
 
-Reviewer = Annotated[
-    str | None, typer.Option(metavar="NAME", help="Who scores. Default: your login name.")
-]
+Reviewer = Annotated[str | None, option("NAME", "Who scores. Default: your login name.")]
 
 
 def command(wave: WaveId = None, reviewer: Reviewer = None, data: Data = None) -> None:
@@ -25,7 +21,7 @@ def command(wave: WaveId = None, reviewer: Reviewer = None, data: Data = None) -
     with ExitStack() as held:
         with store.read() as db:
             wave_id = find_wave(db, wave).id
-        try:  # two sittings would be shown the same replies, and overwrite each other
+        try:  # two reviewers would be shown the same replies, and overwrite each other
             held.enter_context(store.hold(f"{wave_id}-review"))
         except InputError:
             raise InputError(
@@ -39,7 +35,7 @@ def command(wave: WaveId = None, reviewer: Reviewer = None, data: Data = None) -
             print(f"No cell of wave {wave_id} awaits review. {verdicts}")
             return
         name = (reviewer or "").strip() or _login()
-        scored = sit(waiting, rubric, name, held.enter_context(store.journal()))
+        scored = ask_for_scores(waiting, rubric, name, held.enter_context(store.journal()))
     left = len(waiting) - scored
     resume = f"{left:,} to go. To go on, run: {store.command(f'review {wave_id}')}"
     print(f"\nScored {counted(scored, 'cell')}. {resume if left else verdicts}")

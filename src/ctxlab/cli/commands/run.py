@@ -2,10 +2,8 @@
 
 from typing import Annotated
 
-import typer
-
 from ctxlab.cli.ending import conclude
-from ctxlab.cli.options import Dask, Data, ExperimentFile, Wait
+from ctxlab.cli.options import Dask, Data, ExperimentFile, Wait, flag
 from ctxlab.experiment.freeze import freeze_file
 from ctxlab.flows.launch import run_wave
 from ctxlab.store.store import Store
@@ -14,7 +12,7 @@ from ctxlab.store.store import Store
 def command(
     experiment: ExperimentFile,
     reuse: Annotated[
-        bool, typer.Option("--reuse", help="Carry over earlier calls that match, byte for byte.")
+        bool, flag("--reuse", "Carry over earlier calls that match, byte for byte.")
     ] = False,
     wait: Wait = "0s",
     dask: Dask = None,

@@ -4,9 +4,7 @@ import sys
 from collections.abc import Iterator
 from typing import Annotated, Any
 
-import typer
-
-from ctxlab.cli.options import Data
+from ctxlab.cli.options import Data, argument
 from ctxlab.errors import InputError
 from ctxlab.store.store import Store
 from ctxlab.store.waves import cell_and_calls, find_wave
@@ -17,7 +15,7 @@ _CALL = "model_digest bundle_digest render_digest block_digest input_tokens outp
 
 
 def command(
-    cell: Annotated[str, typer.Argument(help="A cell_id, or its number in the latest wave.")],
+    cell: Annotated[str, argument("A cell_id, or its number in the latest wave.")],
     data: Data = None,
 ) -> None:
     """Show one cell: the exact bytes sent, the receipt, the reply and the grade."""

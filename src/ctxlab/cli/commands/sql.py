@@ -1,25 +1,20 @@
 """`ctxlab sql`."""
 
-from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
-from ctxlab.cli.options import Data
+from ctxlab.cli.options import Data, argument
 from ctxlab.reporting.rows import print_csv, print_json, print_table
 from ctxlab.store.query import run_query
 from ctxlab.store.store import Store
 
-
-class Format(StrEnum):
-    TABLE = "table"
-    CSV = "csv"
-    JSON = "json"
+Format = Literal["table", "csv", "json"]
 
 
 def command(
-    query: Annotated[str, typer.Argument(help='Such as "SELECT * FROM cells LIMIT 5".')],
-    form: Annotated[Format, typer.Option("--format", help="How to print it.")] = Format.TABLE,
+    query: Annotated[str, argument('Such as "SELECT * FROM cells LIMIT 5".')],
+    form: Annotated[Format, typer.Option("--format", help="How to print it.")] = "table",
     data: Data = None,
 ) -> None:
     """Query the store with read-only SQL."""

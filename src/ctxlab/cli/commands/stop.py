@@ -5,8 +5,5 @@ from ctxlab.servers.daemon import stop_all
 
 def command() -> None:
     """Stop the local servers that ctxlab started."""
-    stopped = stop_all()
-    for name in stopped:
-        print(f"Stopped the local {name} server.")
-    if not stopped:
-        print("No local server was running.")
+    stopped = [f"Stopped the local {name} server." for name in stop_all()]
+    print("\n".join(stopped) or "No local server was running.")

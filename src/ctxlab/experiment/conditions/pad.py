@@ -32,19 +32,14 @@ class Spec(ConditionSpec):
     def _one_is_a_list(cls, value: Any) -> Any:
         return [value] if isinstance(value, str) else value
 
-    @field_validator("lengths")
+    @field_validator("lengths", "depths")
     @classmethod
-    def _lengths_differ(cls, lengths: tuple[int, ...]) -> tuple[int, ...]:
-        if len(set(lengths)) < len(lengths):
-            raise ValueError("it repeats a length. Name each once")
-        return lengths
-
-    @field_validator("depths")
-    @classmethod
-    def _depths_differ(cls, depths: tuple[float, ...]) -> tuple[float, ...]:
-        if len({f"{depth * 100:g}" for depth in depths}) < len(depths):
-            raise ValueError("it repeats a depth. Name each once")
-        return depths
+    def _all_differ(cls, values: tuple[float, ...], info: Any) -> tuple[float, ...]:
+        """Depths count as equal when they would give their conditions the same name."""
+        noun = info.field_name.removesuffix("s")
+        if len({f"{v * 100:g}" if noun == "depth" else v for v in values}) < len(values):
+            raise ValueError(f"it repeats a {noun}. Name each once")
+        return values
 
     def expand(self, name: str) -> Mapping[str, ConditionSpec]:
         places = (

@@ -80,14 +80,11 @@ class Spec(ConditionSpec):
         return assignments
 
     def _strategies(self) -> dict[str, str]:
-        if self.strategy == LADDER:
-            return {f"-{name}": name for name in STRATEGIES}
-        if isinstance(self.strategy, str):
-            find_strategy(self.strategy)
-            return {"": self.strategy}
-        for name in self.strategy:
+        chosen = STRATEGIES if self.strategy == LADDER else self.strategy
+        by_suffix = {"": chosen} if isinstance(chosen, str) else {f"-{it}": it for it in chosen}
+        for name in by_suffix.values():
             find_strategy(name)
-        return {f"-{name}": name for name in self.strategy}
+        return by_suffix
 
     def _budgets(self) -> dict[str, int | Column]:
         if isinstance(self.budget, tuple):

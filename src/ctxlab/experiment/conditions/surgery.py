@@ -43,11 +43,11 @@ class Spec(ConditionSpec):
         known: dict[str, None] = {}
 
         @cache
-        def operate(parent: Bundle, item: str, text: str) -> Assignment:
-            surgery = cut(parent, rules="/" in item)
-            known.update(dict.fromkeys(surgery.ids))
-            found = item in surgery.ids
-            bundle = self._changed(surgery, item, text, sources) if found else parent
+        def edited(parent: Bundle, item: str, text: str) -> Assignment:
+            editor = cut(parent, rules="/" in item)
+            known.update(dict.fromkeys(editor.ids))
+            found = item in editor.ids
+            bundle = self._changed(editor, item, text, sources) if found else parent
             return Assignment(bundle, facts={"surgery": self.surgery, "item": item, "found": found})
 
         built = dict(parents)
@@ -55,20 +55,20 @@ class Spec(ConditionSpec):
             if self.text is not None and items[task] and not texts[task].strip():
                 raise InputError(f'the falsehood for task "{task}" is empty. Fill it in.')
             if parent.bundle:
-                built[task] = operate(parent.bundle, items[task], texts[task])
+                built[task] = edited(parent.bundle, items[task], texts[task])
         if not any(each.bundle and each.facts["found"] for each in built.values()):
             item = next(filter(None, items.values()), "")
             hint = suggest(item, known) if known else "It gives no task any context."
             raise InputError(f'no bundle of "{self.of}" has the item "{item}". {hint}')
         return built
 
-    def _changed(self, surgery: BundleEditor, item: str, text: str, sources: Sources) -> Bundle:
+    def _changed(self, editor: BundleEditor, item: str, text: str, sources: Sources) -> Bundle:
         match self.surgery:
             case "remove":
-                return surgery.remove(item)
+                return editor.remove(item)
             case "restore":
-                return surgery.restore(item)
+                return editor.restore(item)
             case "filler":
-                return surgery.fill(item, sources.counter.count, sources.seed)
+                return editor.fill(item, sources.counter.count, sources.seed)
             case "falsehood":
-                return surgery.replace(item, text)
+                return editor.replace(item, text)
