@@ -21,6 +21,10 @@ class WaveRequest:
         self.run: Run | None = None
         self.report: Report | None = None
 
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        """Prefect sends a flow's parameters to each Dask worker, which has no use for this one."""
+        return WaveRequest, ()
+
 
 FromCommand = SkipJsonSchema[Any]
 """A flow's parameter for a WaveRequest. Deployments neither show nor set it."""
