@@ -12,6 +12,8 @@ async def marker(sender: Sender, name: str) -> str:
     call = await sender.send_canary(name, marked, "The call with the marker")
     await sender.send_canary(name, plain, "The call without the marker")
     assert call.receipt
+    if call.receipt.proof == "none":
+        return "The pipeline answers. Its model calls cannot be seen (proof: none)."
     echoed = "echoed" if call.reply and sender.jobs.marker in call.reply.text else "did not echo"
     form, adapted = sender.readers[name].form, ""
     if form and form.changes:

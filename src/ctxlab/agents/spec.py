@@ -31,6 +31,7 @@ class Launch:
 
 
 class AgentSpec(ReaderSpec):
+    CHATS = False
     PROGRAM: ClassVar[str]
     PACKAGE: ClassVar[str] = ""
     CONTEXT_FILE: ClassVar[str] = "AGENTS.md"

@@ -11,7 +11,7 @@ from aiohttp import web
 
 from ctxlab.agents.request import PATHS, Request
 from ctxlab.agents.response import read_reply
-from ctxlab.agents.upstream import Source, Stream
+from ctxlab.agents.upstream import Source, Stream, Upstream
 from ctxlab.readers.errors import RequestError, error_from
 from ctxlab.readers.reader import Reply
 from ctxlab.readers.retries import with_retries
@@ -76,8 +76,14 @@ async def exchange(
 
 
 class Tap:
-    def __init__(self, source: Source, retries: int = 0) -> None:
-        self._source, self._retries = source, retries
+    def __init__(
+        self,
+        source: Source,
+        retries: int = 0,
+        others: Callable[[Mapping[str, str]], Upstream] | None = None,
+    ) -> None:
+        """`others` takes what a sandbox's tap refuses: hosted tools, and any other path."""
+        self._source, self._retries, self._others = source, retries, others
         self._captures: asyncio.Queue[Capture | None] = asyncio.Queue()
         self._open: set[asyncio.Task[object]] = set()
 
@@ -85,6 +91,16 @@ class Tap:
         """Each call as it ends, until `close`."""
         while capture := await self._captures.get():
             yield capture
+
+    async def drain(self) -> list[Capture]:
+        """Return the calls since the last time, once those that are under way have ended."""
+        if self._open:
+            await asyncio.wait(self._open, timeout=DRAIN_SECONDS)
+        for task in (late := list(self._open)):
+            task.cancel()
+        await asyncio.gather(*late, return_exceptions=True)
+        taken = (self._captures.get_nowait() for _ in range(self._captures.qsize()))
+        return [capture for capture in taken if capture]
 
     def close(self) -> None:
         self._captures.put_nowait(None)
@@ -94,6 +110,8 @@ class Tap:
         app = web.Application(client_max_size=LARGEST_REQUEST)
         for path in PATHS.values():
             app.router.add_post(f"/v1{path}", self._handle)
+        if self._others:
+            app.router.add_route("*", "/v1/{path:.*}", self._pass_on)
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
         await runner.setup()
         try:
@@ -106,13 +124,24 @@ class Tap:
                 task.cancel()
             await runner.cleanup()
 
+    async def _pass_on(self, incoming: web.Request) -> web.Response:
+        assert self._others
+        headers, path = dict(incoming.headers), incoming.raw_path.removeprefix("/v1")
+        body = await incoming.read() if incoming.method == "POST" else None
+        try:
+            async with self._others(headers).open_path(path, body, headers) as stream:
+                content = b"".join([chunk async for chunk in stream.chunks])
+        except RequestError as error:
+            return _refusal(502, str(error))
+        return web.Response(status=stream.status, body=content, headers=stream.headers)
+
     async def _handle(self, incoming: web.Request) -> web.StreamResponse:
         protocol = next(name for name, path in PATHS.items() if incoming.path.endswith(path))
         try:
             request = Request.read(protocol, await incoming.read())
         except (ValueError, RecursionError, ConnectionError):
             return _refusal(400, "the body is not a JSON object")
-        if hosted := request.hosted_tools:
+        if (hosted := request.hosted_tools) and not self._others:
             cause = f"the tap does not pass on {hosted[0]}, which would reach past the lock"
             self._captures.put_nowait(Capture(request, 0, error=RequestError(cause, status=403)))
             return _refusal(403, cause)

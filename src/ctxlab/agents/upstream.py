@@ -44,10 +44,17 @@ class Upstream:
         self._headers = spec.extra_headers() if spec else {}
         self._query = spec.extra_query() if spec else {}
 
+    def open(
+        self, request: Request, headers: Mapping[str, str]
+    ) -> AbstractAsyncContextManager[Stream]:
+        return self.open_path(PATHS[request.protocol], request.raw, headers)
+
     @asynccontextmanager
-    async def open(self, request: Request, headers: Mapping[str, str]) -> AsyncIterator[Stream]:
+    async def open_path(
+        self, path: str, body: bytes | None, headers: Mapping[str, str]
+    ) -> AsyncIterator[Stream]:
         sent = {k: v for k, v in headers.items() if k.lower() not in _NOT_FORWARDED}
-        if self._key and request.protocol == "messages":
+        if self._key and path.startswith(PATHS["messages"]):
             sent["x-api-key"] = self._key
         elif self._key:
             sent["Authorization"] = f"Bearer {self._key}"
@@ -55,18 +62,18 @@ class Upstream:
         sent = {k: v for k, v in sent.items() if k.lower() not in ours} | self._headers
         http = Http(self._url, self._timeout, sent, self._query, self._secrets, streams=True)
         try:
-            async with http.open(self._path(request), request.raw) as response:
+            async with http.open(self._versioned(path), body) as response:
                 kept = {k: response.headers[k] for k in _RETURNED if k in response.headers}
                 chunks = read_chunks(response, LARGEST_STREAM)
                 yield Stream(response.status, kept, self._redacted(chunks, response.status == 200))
         finally:
             await http.close()
 
-    def _path(self, request: Request) -> str:
+    def _versioned(self, path: str) -> str:
         """OpenAI's addresses end in their version, and Anthropic's stop before it."""
-        bare = request.protocol == "messages" or not urlsplit(self._url).path
+        bare = path.startswith(PATHS["messages"]) or not urlsplit(self._url).path
         version = "/v1" if bare and not self._url.endswith("/v1") else ""
-        return version + PATHS[request.protocol]
+        return version + path
 
     async def _redacted(self, chunks: AsyncIterator[bytes], in_reply: bool) -> AsyncIterator[bytes]:
         """Providers quote a key that they reject. Whole lines are passed, so none splits it."""

@@ -17,6 +17,7 @@ _TEXT = {
     "treatment": "",
     "grader_version": None,
     "meter": None,
+    "sent": None,
 }
 _NUMBERS = (
     "score",

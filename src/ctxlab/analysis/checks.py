@@ -13,7 +13,7 @@ from ctxlab.analysis.verdict import Verdict
 from ctxlab.core.design import Design
 
 FATAL: frozenset[WarningName] = frozenset(
-    {"floor", "ceiling", "identical_arms", "positive_control"}
+    {"floor", "ceiling", "identical_arms", "positive_control", "unproven_params"}
 )
 """With any of these, the wave could not have shown an effect, so it cannot show there is none."""
 
@@ -33,8 +33,18 @@ def fatal_warnings(grid: Grid, design: Design, pair: Pair, verdict: Verdict) -> 
         "floor": flat and max(means) <= _EDGE,
         "ceiling": flat and min(means) >= 1 - _EDGE,
         "positive_control": _positive_control_failed(grid, design, verdict),
+        "unproven_params": verdict == "no_effect" and _differ_unseen(grid, pair),
     }
     return [name for name, holds in found.items() if holds]
+
+
+def _differ_unseen(grid: Grid, pair: Pair) -> bool:
+    """Whether the arms differ only in parameters, which an unseen pipeline may have ignored."""
+    left, right = grid.matched(pair)
+    render, treatment, sent = map(grid.codes, ("render_digest", "treatment", "sent"))
+    unseen = (grid.cells["proof"] == "none").to_numpy(bool)[grid.scored & grid.rows[pair[1]]]
+    only_params = (render[left] == render[right]) & (treatment[left] != treatment[right])
+    return bool(unseen.all() and (sent[right] >= 0).any() and only_params.all())
 
 
 def _positive_control_failed(grid: Grid, design: Design, verdict: Verdict) -> bool:
@@ -59,6 +69,11 @@ def identical_tasks(grid: Grid, design: Design, pair: Pair) -> int:
     render, treatment = grid.codes("render_digest"), grid.codes("treatment")
     same = (render[left] >= 0) & (render[left] == render[right])
     same &= treatment[left] == treatment[right]
+    # What was really sent is known where the user's own messages or pipeline made the request.
+    sent = grid.codes("sent")
+    if (known := (sent[left] >= 0) & (sent[right] >= 0)).any():
+        left, right = left[known], right[known]
+        same = sent[left] == sent[right]
     tasks = np.setdiff1d(grid.task[left][same], grid.task[left][~same])
     return int((~np.isnan(grid.differences(pair)[tasks])).sum())
 

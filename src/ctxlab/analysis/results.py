@@ -24,6 +24,7 @@ WarningName = Literal[
     "placebo_moved",
     "positive_control",
     "unproven_delivery",
+    "unproven_params",
     "zero_tokens",
 ]
 Saving = Literal["shown", "quality_unproven", "not_shown", "ruled_out", "not_measured"]

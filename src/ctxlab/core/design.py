@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field, JsonValue
 
+from ctxlab.core.task import Task
 from ctxlab.records import Frozen
 
 ArmRole = Literal["arm", "check", "calibration", "probe"]
@@ -70,7 +71,22 @@ class Treatment(Frozen):
 
     driver: str = "single"
     settings: dict[str, JsonValue] = {}  # noqa: RUF012 (pydantic copies defaults)
+    params: dict[str, JsonValue] = Field(default_factory=dict)
+    """For templates and pipelines. `{"column": NAME}` stands for each task's own value."""
 
     @property
     def label(self) -> str:
-        return "" if self == Treatment() else self.model_dump_json()
+        unset = set() if self.params else {"params"}
+        return "" if self == Treatment() else self.model_dump_json(exclude=unset)
+
+    def params_for(self, task: Task) -> dict[str, JsonValue]:
+        return {
+            name: task.columns.get(column, "") if (column := column_in(value)) else value
+            for name, value in self.params.items()
+        }
+
+
+def column_in(value: JsonValue) -> str | None:
+    """Return the column that a parameter's value stands for."""
+    named = value.get("column") if isinstance(value, dict) and len(value) == 1 else None
+    return named if isinstance(named, str) else None

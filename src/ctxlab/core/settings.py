@@ -1,8 +1,8 @@
-"""The keys of an experiment that go into its plan unchanged."""
+"""What holds for every cell of an experiment."""
 
-from pydantic import Field
+from pydantic import Field, JsonValue
 
-from ctxlab.delivery.prompt import Placement
+from ctxlab.delivery.prompt import Message, Placement
 from ctxlab.records import Frozen
 
 
@@ -13,7 +13,9 @@ class Caps(Frozen):
     cost: float | None = Field(None, gt=0)
 
 
-class Settings(Frozen):
+class SharedKeys(Frozen):
+    """The keys that go from the file into the plan unchanged."""
+
     name: str = ""
     instructions: str = ""
     placement: Placement = "system"
@@ -21,3 +23,9 @@ class Settings(Frozen):
     rubric: str = ""
     concurrency: int = Field(4, ge=1, le=1024)
     caps: Caps = Caps()
+
+
+class Settings(SharedKeys):
+    messages: tuple[Message, ...] = ()
+    """Templates, which are sent in place of the frame."""
+    tools: tuple[dict[str, JsonValue], ...] = ()

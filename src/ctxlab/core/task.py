@@ -1,6 +1,8 @@
 """A task: one question or piece of work, with the truth that its grader needs."""
 
+from collections.abc import Mapping
 from dataclasses import field
+from typing import Any
 
 from pydantic import ConfigDict
 from pydantic.dataclasses import dataclass
@@ -38,6 +40,14 @@ class Task:
             return self.prompt
         messages = (*self.earlier, Message("user", self.prompt))
         return "\n\n".join(f"{role}: {content}" for role, content in messages)
+
+    @property
+    def visible(self) -> dict[str, str]:
+        """Its fields and columns without the truth: what a template or a pipeline may see."""
+        return self.columns | {"id": self.id, "prompt": self.prompt, "family": self.family}
+
+    def template_values(self, params: Mapping[str, Any]) -> dict[str, Any]:
+        return {**self.visible, **params}
 
     @property
     def answers(self) -> tuple[str, ...]:

@@ -29,6 +29,11 @@ class Block:
         return sha256(self.text)
 
 
+def unframed(bundle: Bundle) -> Block:
+    """Return the block for a context that stands in the user's own messages."""
+    return Block(bundle, head="", tail="")
+
+
 def fresh_marker() -> str:
     return f"ctx-{secrets.token_hex(6)}"
 

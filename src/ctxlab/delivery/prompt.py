@@ -27,6 +27,10 @@ class Prompt:
     repeat: int = 0
     max_tokens: int | None = None
     """Lowers the reader's output limit, for a call whose reply hardly matters."""
+    tools: tuple[dict[str, Any], ...] = ()
+    exact: bool = False
+    """The messages are the user's own. Each is proven, and not only the block."""
+    at_a_gate: bool = False
 
     def then(self, *messages: Message) -> "Prompt":
         """The same conversation, some messages later."""
@@ -56,6 +60,10 @@ def frame(
     messages = (Message("system", "\n\n".join(filter(None, system))), *turns, Message("user", user))
     rest = (instructions, *(message.content for message in earlier), question)
     return Prompt(messages, block, rest)
+
+
+def tool_name(tool: dict[str, Any]) -> str:
+    return str(tool.get("function", tool)["name"])
 
 
 def without_empty_system(messages: tuple[Message, ...]) -> tuple[Message, ...]:

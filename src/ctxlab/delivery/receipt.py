@@ -1,11 +1,12 @@
 """Reconciliation: from what was built, sent and observed to a receipt. Pure."""
 
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from ctxlab.delivery.envelope import Block
-from ctxlab.delivery.prompt import Message, Prompt, without_empty_system
+from ctxlab.delivery.prompt import Message, Prompt, tool_name, without_empty_system
 
 Proof = Literal["rendered", "wire", "none"]
 Break = Literal[
@@ -23,6 +24,8 @@ Break = Literal[
 
 DISTINCTIVE = 24
 """A shorter text could be part of a chat template by chance, so it counts only in its frame."""
+PARAMETER = "parameter"
+"""Stands as the compiler of a parameter's text that is proven as a context would be."""
 
 
 class Failure(NamedTuple):
@@ -69,10 +72,12 @@ def reconcile(built: Prompt, sent: Sequence[Message], seen: Observation, asked: 
         failures.append(Failure("altered", "the request does not hold the prompt that was built"))
     if seen.text:
         failures += _text_failures(built, seen.text)
+        if seen.proof == "rendered":
+            failures += _lost_tools(built, seen.text)
         failures += _model_failures(seen.model, asked)
     elif not seen.failures:
         failures.append(Failure("unobserved", "the observer saw no prompt"))
-    if built.block is None:
+    if built.block is None or built.block.bundle.compiler == PARAMETER:
         return Receipt(seen.proof, tuple(failures))
     bundle = built.block.bundle
     digests = bundle.digest, bundle.render_digest, built.block.digest
@@ -86,7 +91,10 @@ def telltale(block: Block) -> str:
 
 
 def _text_failures(built: Prompt, text: str) -> Iterator[Failure]:
-    broken = _block_failure(built.block, built.rest, text) if built.block else None
+    if built.exact:
+        broken = _exact_failure(built, text)
+    else:
+        broken = _block_failure(built.block, built.rest, text) if built.block else None
     if broken:
         yield broken
     elif lost := _first_lost(built.messages, text):
@@ -116,6 +124,34 @@ def _block_failure(block: Block, rest: Sequence[str], text: str) -> Failure | No
         if surplus(needle) > block.text.count(needle):
             return Failure("duplicated", "the context arrived more than once")
     return None
+
+
+def _exact_failure(built: Prompt, text: str) -> Failure | None:
+    """With no frame to go by, each text is counted against the messages that were built."""
+    contents = [message.content for message in built.messages]
+    contents += [json.dumps(tool, ensure_ascii=False) for tool in built.tools]
+    named = {message.content: f"message {n}" for n, message in enumerate(built.messages, 1)}
+    if built.block:
+        named = {built.block.text: ""} | named | {built.block.text: "the context"}
+    for whole, name in named.items():
+        needle = whole.strip()
+        if len(needle) < DISTINCTIVE and (" " not in needle or len(needle) < DISTINCTIVE / 3):
+            continue
+        arrived = text.count(needle)
+        if not arrived:
+            if needle[:DISTINCTIVE] in text or needle[-DISTINCTIVE:] in text:
+                return Failure("altered", f"{name} arrived, but not byte for byte")
+            return Failure("missing", f"{name} is not in the prompt that the model gets")
+        if arrived > sum(content.count(needle) for content in contents):
+            return Failure("duplicated", f"{name} arrived more than once")
+    return None
+
+
+def _lost_tools(built: Prompt, text: str) -> Iterator[Failure]:
+    """Each chat template writes tools in its own way, so only their names are sought."""
+    for name in map(tool_name, built.tools):
+        if text.count(name) <= sum(message.content.count(name) for message in built.messages):
+            yield Failure("missing", f'the tool "{name}" is not in the prompt that the model gets')
 
 
 def _first_lost(messages: Sequence[Message], text: str) -> Message | None:

@@ -19,11 +19,14 @@ from ctxlab.delivery.receipt import Failure, Model, Observation, Proof
 
 MOST_LETTERS = 32
 """No tokenizer packs more letters and digits than this into the average token."""
+MOST_PADS = 8
+"""In one probe. With more, the slack for their seams could hide the loss of one."""
 
-Site = Literal["head", "tail"] | int
-"""Where a pad goes: at an end of the bundle, or before the message with this index."""
+Site = tuple[int | None, Literal["head", "tail"]]
+"""Where a pad goes: at an end of the message with this index, or of the bundle for None."""
 
 _EMPTY = Block(Bundle())
+_END = f"\n{PAD.rstrip()}"
 _UNCOUNTED = Failure("unobserved", "the provider gave no input token count")
 
 
@@ -50,15 +53,22 @@ class _Counts:
         self._pad_tokens: int | None = None
         self._blocks = {_EMPTY.digest: 0}
         self._rests: dict[int, int] = {}
+        self._tools_counted = False
 
     async def check(self, prompt: Prompt, count: int, probe: Probe) -> Failure | None:
-        bare = _with_block(prompt, _EMPTY.text)
+        if prompt.tools and not self._tools_counted:
+            if (await probe(replace(prompt, tools=())) or count) >= count:
+                return Failure("missing", "the tools did not raise the provider's count")
+            self._tools_counted = True
+        # A context with no frame leaves a full stop, since a server may refuse an empty message.
+        bare = _with_block(prompt, _EMPTY.text if prompt.block and prompt.block.head else ".")
         rest_key = hash((bare.messages, repr(prompt.schema)))
         block_key = (prompt.block or _EMPTY).digest
         block, rest = self._blocks.get(block_key), self._rests.get(rest_key)
-        # The rest alone cannot vouch for a conversation, whose oldest turns a server might drop
-        # both with the block and without. It still serves to measure a new block.
-        if rest is None and block != 0 and (block is None or len(prompt.messages) <= 2):
+        # The rest alone cannot vouch for a conversation or the user's own messages, of which a
+        # server might drop some both with the block and without. It still measures a new block.
+        vouches = len(prompt.messages) <= 2 and not prompt.exact
+        if rest is None and block != 0 and (block is None or vouches):
             rest = await probe(bare)
         if block is None or rest is None or abs(count - block - rest) > SLACK:
             failure = await self._differential(prompt, count, probe)
@@ -79,8 +89,7 @@ class _Counts:
         self._pad_tokens = self._pad_tokens or await _measure_pad(probe)
         if self._pad_tokens is None:
             return Failure("unobserved", "the provider's token count does not follow the prompt")
-        at_a_gate = prompt.block and prompt.block.marker and prompt.block.bundle.render
-        for sites in trials(_sites(prompt), apart=bool(at_a_gate)):
+        for sites in _trials(prompt):
             if not (padded_count := await probe(_padded(prompt, sites))):
                 return _UNCOUNTED
             if failure := misgrowth(padded_count - count, len(sites), self._pad_tokens):
@@ -103,10 +112,10 @@ async def _hollow(prompt: Prompt, count: int, rest: int, probe: Probe) -> Failur
     if not (least := sum(map(str.isalnum, block.bundle.render)) // MOST_LETTERS):
         return None
     shell = block.head + block.tail
-    without = rest if shell == _EMPTY.text else await probe(_with_block(prompt, shell))
+    without = rest if shell in ("", _EMPTY.text) else await probe(_with_block(prompt, shell))
     if not without:
         return _UNCOUNTED
-    if count - without >= least:
+    if count - without >= least - (not shell):
         return None
     return Failure("missing", f"the context raised the provider's count by {count - without}")
 
@@ -130,25 +139,44 @@ def _with_block(prompt: Prompt, text: str) -> Prompt:
     return replace(prompt, messages=tuple(messages))
 
 
+def _trials(prompt: Prompt) -> list[list[Site]]:
+    """Return the sites of each probe's pads."""
+    block, sites = prompt.block, _sites(prompt)
+    at_a_gate = block and block.bundle.render and (block.marker or prompt.at_a_gate)
+    if not prompt.exact:
+        return trials(sites, apart=bool(at_a_gate))
+    filled = [index for index, message in enumerate(prompt.messages) if message.content.strip()]
+    if not prompt.at_a_gate:  # the gate has proven the fixed turns in between
+        longest = max(filled, key=lambda index: len(prompt.messages[index].content), default=0)
+        filled = sorted({*filled[:2], longest, *filled[-1:]})
+    own: list[Site] = [site for site in sites if site[0] is None]
+    ends: list[Site] = [site for index in filled for site in ((index, "head"), (index, "tail"))]
+    apart, ends = (trials(own, apart=True), ends) if at_a_gate else ([], own + ends)
+    return apart + [ends[start : start + MOST_PADS] for start in range(0, len(ends), MOST_PADS)]
+
+
 def _sites(prompt: Prompt) -> list[Site]:
     """Both ends of the bundle, and what servers drop first: the system and the oldest turn."""
     block, messages = prompt.block, prompt.messages
     holder = next((i for i, m in enumerate(messages) if block and block.text in m.content), None)
-    sites: list[Site] = ["head", "tail"] if block else []
+    sites: list[Site] = [(None, "head"), (None, "tail")] if block else []
     for index, message in enumerate(messages[:2]):
         only_turn = message.role != "system" and index == len(messages) - 1
         if message.content and index != holder and not (only_turn and block):
-            sites.append(index)
+            sites.append((index, "head"))
     return sites
 
 
 def _padded(prompt: Prompt, sites: Sequence[Site]) -> Prompt:
     if block := prompt.block:
-        head = block.head + PAD * sites.count("head")
-        tail = "\n" + PAD * sites.count("tail") + block.tail[1:] if "tail" in sites else block.tail
+        head = block.head + PAD * sites.count((None, "head"))
+        pads = PAD * sites.count((None, "tail"))
+        tail = f"\n{pads}{block.tail[1:]}" if pads else block.tail
         prompt = _with_block(prompt, head + block.bundle.render + tail)
     messages = (
-        Message(role, PAD * sites.count(index) + content)
+        Message(
+            role, PAD * sites.count((index, "head")) + content + _END * sites.count((index, "tail"))
+        )
         for index, (role, content) in enumerate(prompt.messages)
     )
     return replace(prompt, messages=tuple(messages))

@@ -1,10 +1,12 @@
 """The calls of one attempt or gate, on their way to the journal."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ctxlab.core.cell import Cell
+from ctxlab.core.transcript import ToolCall
 from ctxlab.execution.limits import RunLimits
 from ctxlab.execution.reuse import ReusableCalls
 from ctxlab.readers.reader import Call, CallFailedError, Reader, Reply, Tokens
@@ -56,6 +58,8 @@ class CallLog:
         if reply := call.reply:
             row |= {"reply": reply.text, "finish": reply.finish, "cost": reply.cost}
             row |= {"reasoning": reply.reasoning or None, "provider": reply.provider}
+            calls = {"tool_calls": reply.tool_calls} if reply.tool_calls else {}
+            row["facts"] = {**reply.facts, **calls} or None
         if usage := reply.usage if reply else call.usage:
             row |= usage
             row["cost"] = self._cost(row)
@@ -81,24 +85,28 @@ class CallLog:
         if await limits.stopped_within(seconds):
             raise CallFailedError(f"the run was stopped before a retry. {limits.stop_reason}")
 
-    def recall(self, request: bytes) -> Reply | None:
+    def recall(self, request: bytes, fresh: Callable[[Any], bool] | None = None) -> Reply | None:
         reusable, cell = self._recording.reusable, self._cell
         if not cell or not (reusable.own or reusable.earlier):
             return None
         digest, pin = sha256(request), self._reader.pin
-        if call := reusable.own.pop((cell.id, digest), None):
-            self._carried |= call["reused_from"] is not None
-        elif pin and (call := reusable.take(digest, pin, cell.repeat, self._spec.server)):
-            self._carried = True
-            copy = {key: value for key, value in call.items() if key != "written"}
-            copy |= {"reused_from": call["wave_id"], "cost": self._cost(call)}
-            self._journal.append("calls", copy | self._place(request, digest))
-        else:
+        own = reusable.own.pop((cell.id, digest), None)
+        call = own or (pin and reusable.take(digest, pin, cell.repeat, self._spec.server))
+        facts = json.loads(call["facts"] or "{}") if call else {}
+        if not call or (fresh and not fresh(facts)):
             return None
+        self._carried |= not own or call["reused_from"] is not None
+        if not own:
+            copy = {key: value for key, value in call.items() if key != "written"}
+            copy |= facts.get("totals", {}) | {"facts": facts or None}
+            copy |= {"reused_from": call["wave_id"], "cost": self._cost(copy)}
+            self._journal.append("calls", copy | self._place(request, digest))
         self._proofs.add(call["proof"])
         self._turn += 1
         _, answer = split_reasoning(call["reply"])  # format 1 kept inline reasoning in the reply
-        return Reply(answer, call["finish"], None, *(call[name] for name in _TOKENS))
+        reply = Reply(answer, call["finish"], None, *(call[name] for name in _TOKENS))
+        calls = tuple(ToolCall(*each) for each in facts.get("tool_calls", ()))
+        return replace(reply, tool_calls=calls, facts=facts)
 
     def _place(self, request: bytes, digest: str) -> dict[str, Any]:
         cell = self._cell

@@ -6,12 +6,16 @@ from ctxlab.bundles.bundle import Bundle
 from ctxlab.core.cell import Cell
 from ctxlab.core.design import Treatment
 from ctxlab.core.task import Task
-from ctxlab.delivery.envelope import ECHO_TOKENS, Block, enveloped
-from ctxlab.delivery.receipt import telltale
-from ctxlab.experiment.plan import Plan
+from ctxlab.delivery.envelope import ECHO_TOKENS, Block, enveloped, unframed
+from ctxlab.delivery.prompt import Message
+from ctxlab.delivery.receipt import DISTINCTIVE, PARAMETER, telltale
+from ctxlab.experiment.messages import fill_messages, holds, longest_param
+from ctxlab.experiment.plan import Condition, Plan
 from ctxlab.grading.loading import schema_for
 from ctxlab.readers.reader import Job
 
+MOST_EXAMPLES = 3
+_NOTHING = unframed(Bundle())
 _SAY_OK = Task(id="canary", prompt="Say OK.")
 _SAY_MARKER = Task(id="canary", prompt="What is the marker?")
 
@@ -20,50 +24,76 @@ class Jobs:
     def __init__(self, plan: Plan, plan_digest: str, marker: str) -> None:
         self._plan, self._request, self.marker = plan, plan_digest[:12], marker
         self._tasks = {task.id: task for task in plan.tasks}
-        self._blocks = {
-            digest: self._envelope(bundle) if plan.settings.envelope else Block(bundle)
-            for digest, bundle in plan.bundles.items()
+        self._exact = bool(plan.settings.messages)
+        framed = self._envelope if plan.settings.envelope else unframed if self._exact else Block
+        self._blocks = {digest: framed(bundle) for digest, bundle in plan.bundles.items()}
+        self._telltales = {
+            digest: telltale(block)
+            for digest, block in self._blocks.items()
+            if block.bundle.render and (block.head or len(block.text.strip()) >= DISTINCTIVE)
         }
-        self._telltales = {d: telltale(b) for d, b in self._blocks.items() if b.bundle.render}
         # A copy that shared its original's seeds would give the same replies, and show no noise.
         copies = enumerate((arm.name for arm in plan.design.arms if arm.copy_of), start=1)
         self._later_seeds = {name: number * plan.design.repeats for number, name in copies}
 
     def cell(self, cell: Cell) -> Job:
         task = self._tasks[cell.task]
-        condition, settings = self._plan.conditions[cell.condition], self._plan.settings
-        return Job(
-            task,
-            self._blocks[condition.bundles[cell.task]],
-            settings.instructions,
-            settings.placement,
-            condition.treatment,
-            self._other_arms(cell.task, condition.bundles[cell.task]),
-            schema_for(task),
-            cell.repeat + self._later_seeds.get(cell.condition, 0),
-        )
+        job = self._job(task, self._plan.conditions[cell.condition])
+        repeat = cell.repeat + self._later_seeds.get(cell.condition, 0)
+        return replace(job, schema=schema_for(task), repeat=repeat)
 
     def marker_canaries(self) -> tuple[Job, Job]:
         """A call with the marker, then one that must be without it."""
-        marked = self._canary(self._envelope(Bundle()), Treatment(), ())
-        plain = self._canary(Block(Bundle()), Treatment(), (self.marker,))
-        return replace(marked, task=_SAY_MARKER, max_tokens=ECHO_TOKENS), plain
+        conditions = self._plan.conditions.values()
+        condition = max(conditions, key=lambda each: bool(each.bundles))
+        task = next(iter(condition.bundles), self._plan.tasks[0].id)
+        real = self._job(self._tasks[task], condition)
+        treatment = Treatment(params=real.treatment.params)
+        plain = replace(self._canary(real), treatment=treatment, foreign=(self.marker,))
+        block = self._envelope(Bundle())
+        marked = replace(plain, task=_SAY_MARKER, block=block, foreign=(), max_tokens=ECHO_TOKENS)
+        if not self._exact:
+            return marked, replace(plain, block=Block(Bundle()))
+        messages = fill_messages(self._plan.settings.messages, real.task, treatment, block.text)
+        if not holds(messages, block.text):
+            role, content = messages[-1]
+            messages = (*messages[:-1], Message(role, f"{block.text}\n\n{content}"))
+        return replace(marked, messages=messages), plain
 
     def bundle_canaries(self) -> dict[str, Job]:
         """Each condition's largest bundle. Conditions that share theirs share the canary."""
         canaries: dict[tuple[str, str], tuple[str, Job]] = {}
         for name, condition in self._plan.conditions.items():
-            if not condition.bundles:
-                continue
-            task, digest = max(condition.bundles.items(), key=lambda at: self._plan.tokens[at[1]])
-            block = self._envelope(self._plan.bundles[digest])
-            job = self._canary(block, condition.treatment, self._other_arms(task, digest))
-            canaries.setdefault((digest, condition.treatment.label), (name, job))
+            if condition.bundles:
+                job = self._canary(self._job(self._largest(condition), condition))
+                job = job if self._exact else replace(job, block=self._envelope(job.block.bundle))
+                key = job.block.bundle.digest, condition.treatment.label
+                canaries.setdefault(key, (name, job))
         return dict(canaries.values())
 
-    def _canary(self, block: Block, treatment: Treatment, foreign: tuple[str, ...]) -> Job:
-        fixed = self._plan.settings.instructions, self._plan.settings.placement
-        return Job(_SAY_OK, block, *fixed, treatment, foreign, max_tokens=1)
+    def _job(self, task: Task, condition: Condition) -> Job:
+        settings, digest = self._plan.settings, condition.bundles.get(task.id, "")
+        block, treatment = self._blocks.get(digest, _NOTHING), condition.treatment
+        messages = fill_messages(settings.messages, task, treatment, block.text)
+        if messages and not block.text.strip():
+            text = longest_param(messages, treatment.params_for(task))
+            block = unframed(Bundle.of(text, PARAMETER)) if len(text) >= DISTINCTIVE else block
+        fixed = settings.instructions, settings.placement, treatment
+        others = self._other_arms(task.id, digest)
+        return Job(task, block, *fixed, others, tools=settings.tools, messages=messages)
+
+    def _largest(self, condition: Condition) -> Task:
+        def size(task_id: str) -> int:
+            if not self._exact:
+                return self._plan.tokens[condition.bundles[task_id]]
+            return sum(len(text) for _, text in self._job(self._tasks[task_id], condition).messages)
+
+        return self._tasks[max(condition.bundles, key=size)]
+
+    def _canary(self, real: Job) -> Job:
+        others = (task for task in self._plan.tasks[-MOST_EXAMPLES:] if task is not real.task)
+        examples = (real.task, *others)[:MOST_EXAMPLES]
+        return replace(real, task=_SAY_OK, examples=examples, max_tokens=1)
 
     def _envelope(self, bundle: Bundle) -> Block:
         tokens = self._plan.tokens.get(bundle.digest, 0)

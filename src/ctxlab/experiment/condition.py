@@ -6,17 +6,20 @@ it in the experiment file, and its `Spec` subclasses `ConditionSpec`.
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue, field_validator
 
 from ctxlab.bundles.bundle import Bundle
 from ctxlab.bundles.tokens import TokenCounter
-from ctxlab.core.design import Arm, Preparation, Treatment
+from ctxlab.core.design import Arm, Preparation, Treatment, column_in
 from ctxlab.core.task import Task
 from ctxlab.delivery.prompt import Placement
 from ctxlab.errors import InputError, suggest
+from ctxlab.experiment.messages import TRUTHS
+from ctxlab.files.documents import typed
 from ctxlab.files.tables import column_key
 from ctxlab.files.text import expanded
 from ctxlab.records import Frozen
@@ -51,6 +54,11 @@ class Sources:
     """Shared by the conditions of one plan, so that a file is read once."""
     placement: Placement = "system"
 
+    @cached_property
+    def names(self) -> set[str]:
+        """What a template may take from the tasks."""
+        return {name for task in self.tasks for name in task.visible}
+
     def path(self, name: str) -> Path:
         return self.folder / expanded(name)
 
@@ -73,6 +81,28 @@ class ConditionSpec(Frozen):
     check: bool = False
     """A placebo or a distractor: reported, but outside the family of comparisons."""
     preparation: Preparation = Preparation()
+    params: dict[str, JsonValue] = Field(default_factory=dict)
+
+    @field_validator("params", mode="before")
+    @classmethod
+    def _typed(cls, params: Any) -> Any:
+        for name in params if isinstance(params, dict) else ():
+            if name in ("context", "prompt", *TRUTHS):
+                raise ValueError(f'"{name}" has a meaning of its own. Rename the parameter')
+        return typed(params)
+
+    def template_names(self, folder: Path) -> set[str]:
+        """Return the names that its own template uses."""
+        return set()
+
+    def with_params(self, sources: Sources) -> Treatment:
+        """Return its treatment, with its `params` over any that it takes from another condition."""
+        treatment, own = self.treatment(sources), dict(self.params)
+        for name, value in self.params.items():
+            if column := column_in(value):
+                sources.column(column)
+                own[name] = {"column": column_key(column)}
+        return treatment.model_copy(update={"params": treatment.params | own})
 
     def expand(self, name: str) -> Mapping[str, "ConditionSpec"]:
         """One entry of the file may stand for several conditions."""

@@ -11,11 +11,13 @@ from pydantic import Field
 
 from ctxlab import plugins
 from ctxlab.agents.spec import AgentSpec
+from ctxlab.bundles.templates import names_in
 from ctxlab.core.design import Decision
-from ctxlab.core.settings import Settings
+from ctxlab.core.settings import Settings, SharedKeys
 from ctxlab.core.task import Task
 from ctxlab.errors import InputError
 from ctxlab.experiment.condition import ConditionSpec, long_form
+from ctxlab.experiment.messages import MessageKeys, read_tools
 from ctxlab.experiment.places import at
 from ctxlab.experiment.readers import spec_type
 from ctxlab.experiment.task_file import FileKeys, Uses, read_tasks
@@ -29,8 +31,10 @@ KINDS = "ctxlab.experiment.conditions"
 _PROJECT_COLUMNS = ("repo", "base", "gold", "files", "hidden_files", "setup", "mounts")
 
 
-class Keys(Settings):
+class Keys(SharedKeys):
     tasks: Any
+    messages: tuple[MessageKeys, ...] = ()
+    tools: str | None = None
     conditions: dict[str, Any] = Field(min_length=1)
     readers: dict[str, Any] = Field(min_length=1)
     grader: str = "contains"
@@ -50,6 +54,9 @@ class SuiteKeys(Frozen):
 class Experiment:
     path: Path
     keys: Keys
+    settings: Settings
+    template_names: set[str]
+    """The names that any of its templates uses."""
     tasks: tuple[tuple[Task, str], ...]
     """Each with its place, for messages."""
     conditions: dict[str, tuple[ConditionSpec, str]]
@@ -77,8 +84,39 @@ def load_experiment(path: Path) -> Experiment:
         data = {k: v for k, v in suite.settings.items() if k not in dropped} | data
     keys = validate(Keys, data, document)
     conditions, readers = _conditions(keys, document), _readers(keys, document)
-    tasks = tasks or _task_file(keys, [spec for spec, _ in readers.values()], document)
-    return Experiment(path, keys, tasks, conditions, readers, document)
+    settings, names = _settings(keys, document), set()
+    for index, message in enumerate(settings.messages):
+        with at(document.place("messages", index)):
+            names |= names_in(message.content)
+    for condition, place in conditions.values():
+        with at(place):
+            names |= condition.template_names(path.parent)
+    for reader, place in readers.values():
+        with at(place):
+            reader.check_settings(settings)
+            names = names.union(*map(names_in, reader.templates()))
+    tasks = tasks or _task_file(keys, [spec for spec, _ in readers.values()], names, document)
+    return Experiment(path, keys, settings, names, tasks, conditions, readers, document)
+
+
+def _settings(keys: Keys, document: Document) -> Settings:
+    folder, messages = document.path.parent, []
+    for index, message in enumerate(keys.messages):
+        with at(document.place("messages", index)):
+            messages.append(message.read(folder))
+    if "messages" in keys.model_fields_set and all(role != "user" for role, _ in messages):
+        raise InputError(f'{document.place("messages")}: no message has the role "user". Add one.')
+    for key in ("instructions", "placement", "envelope") if messages else ():
+        if getattr(keys, key) != Keys.model_fields[key].default:
+            raise InputError(
+                f'{document.place(key)}: with "messages", exactly those are sent, so "{key}" '
+                "would do nothing. Remove it, or set it to its default if a suite brings it."
+            )
+    with at(document.place("tools")):
+        tools = read_tools(folder / expanded(keys.tools)) if keys.tools else ()
+    shared = {name: getattr(keys, name) for name in SharedKeys.model_fields}
+    shared["name"] = keys.name or document.path.stem
+    return Settings(**shared, messages=tuple(messages), tools=tools)
 
 
 def _names_a_suite(tasks: dict[str, Any]) -> bool:
@@ -86,7 +124,7 @@ def _names_a_suite(tasks: dict[str, Any]) -> bool:
 
 
 def _task_file(
-    keys: Keys, readers: list[ReaderSpec], document: Document
+    keys: Keys, readers: list[ReaderSpec], in_templates: set[str], document: Document
 ) -> tuple[tuple[Task, str], ...]:
     if not isinstance(keys.tasks, str | dict) or not keys.tasks:
         raise InputError(
@@ -102,12 +140,14 @@ def _task_file(
     agents = [spec for spec in readers if isinstance(spec, AgentSpec)]
     if agents or keys.grader == "command":
         columns.update(_PROJECT_COLUMNS)
-    uses = Uses(keys.grader, "grader" not in keys.model_fields_set, columns, keys.seed)
+    is_default, code = "grader" not in keys.model_fields_set, any(r.RUNS_CODE for r in readers)
+    uses = Uses(keys.grader, is_default, columns | in_templates, keys.seed, in_templates, code)
     tasks = tuple(read_tasks(file, wanted, uses))
-    if agents and (chat := next((place for task, place in tasks if task.earlier), None)):
+    own_form = keys.messages or not all(spec.CHATS for spec in readers)
+    if own_form and (chat := next((place for task, place in tasks if task.earlier), None)):
         raise InputError(
-            f"{chat}: the prompt is a list of chat messages, and an agent leads its own "
-            "conversation. Use a chat model, or make the prompt a text."
+            f"{chat}: the prompt is a list of chat messages, and an agent, a pipeline or "
+            '"messages" leads its own conversation. Use a chat model, or make the prompt a text.'
         )
     return tasks
 

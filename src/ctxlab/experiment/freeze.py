@@ -1,12 +1,12 @@
 """From an experiment to its frozen plan. Every file is read here, and never again."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from ctxlab.bundles.tokens import ESTIMATE, TokenCounter, at_most
 from ctxlab.core.design import Design, Treatment
-from ctxlab.core.settings import Settings
 from ctxlab.core.task import Task
 from ctxlab.errors import InputError, suggest
 from ctxlab.experiment.condition import Assignments, Sources
@@ -14,6 +14,7 @@ from ctxlab.experiment.file import Experiment, load_experiment
 from ctxlab.experiment.order import shuffle_into_blocks
 from ctxlab.experiment.places import at
 from ctxlab.experiment.plan import Condition, Plan
+from ctxlab.experiment.template_checks import check_templates
 from ctxlab.grading.grader import Grader
 from ctxlab.grading.loading import load_grader
 from ctxlab.readers.spec import ReaderSpec
@@ -33,17 +34,17 @@ def freeze(experiment: Experiment) -> Plan:
     design = _design(experiment)
     tasks, graders = _graded_tasks(experiment)
     counter = _counter(experiment)
-    built, treatments = _build(experiment, tasks, counter)
+    sources, built, treatments = _build(experiment, tasks, counter)
+    in_messages = check_templates(experiment, sources, built, treatments)
     bundles = {a.bundle.digest: a.bundle for c in built.values() for a in c.values() if a.bundle}
     longest = max((at_most(bundle.render) for bundle in bundles.values()), default=0)
-    settings = {name: getattr(keys, name) for name in Settings.model_fields}
     return Plan(
         source=experiment.path.resolve(),
-        settings=Settings(**settings | {"name": keys.name or experiment.path.stem}),
+        settings=experiment.settings,
         design=design,
         tasks=tasks,
         conditions={name: _condition(built[name], treatments[name]) for name in treatments},
-        readers=_readers(experiment, tasks, treatments, longest),
+        readers=_readers(experiment, tasks, treatments, max(longest, in_messages)),
         bundles=bundles,
         tokens={digest: counter.count(bundle.render) for digest, bundle in bundles.items()},
         tokenizer=counter.name,
@@ -117,7 +118,7 @@ def _counter(experiment: Experiment) -> TokenCounter:
 
 def _build(
     experiment: Experiment, tasks: tuple[Task, ...], counter: TokenCounter
-) -> tuple[dict[str, Assignments], dict[str, Treatment]]:
+) -> tuple[Sources, dict[str, Assignments], dict[str, Treatment]]:
     built: dict[str, Assignments] = {}
     begun: list[str] = []
 
@@ -136,12 +137,12 @@ def _build(
         assignments(name)
         spec, place = experiment.conditions[name]
         with at(place):
-            return spec.treatment(sources)
+            return spec.with_params(sources)
 
     folder, seed = experiment.path.parent, experiment.keys.seed
     placement = experiment.keys.placement
     sources = Sources(folder, tasks, seed, counter, assignments, treatment, placement=placement)
-    return built, {name: treatment(name) for name in experiment.conditions}
+    return sources, built, {name: treatment(name) for name in experiment.conditions}
 
 
 def _condition(assignments: Assignments, treatment: Treatment) -> Condition:
@@ -161,7 +162,8 @@ def _readers(
 ) -> dict[str, ReaderSpec]:
     keys = experiment.keys
     distinct = {treatment.label: treatment for treatment in treatments.values()}.values()
-    fixed = FRAME_TOKENS + at_most(keys.instructions) + longest_bundle
+    tools = sum(at_most(json.dumps(tool)) + FRAME_TOKENS for tool in experiment.settings.tools)
+    fixed = FRAME_TOKENS + at_most(keys.instructions) + tools + longest_bundle
     frozen = {}
     for name, (spec, place) in experiment.readers.items():
         with at(place):

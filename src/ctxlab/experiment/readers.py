@@ -12,7 +12,7 @@ def scheme_modules() -> dict[str, str]:
     """Return the module that serves each scheme."""
     return dict.fromkeys(PROVIDERS, "ctxlab.readers.hosted") | {
         name.replace("_", "-"): f"{package}.{name}"
-        for package in ("ctxlab.readers.schemes", "ctxlab.agents.schemes")
+        for package in (f"ctxlab.{kind}.schemes" for kind in ("readers", "agents", "pipelines"))
         for name in plugins.names(package)
     }
 

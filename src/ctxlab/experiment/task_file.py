@@ -79,6 +79,9 @@ class Uses:
     columns: Collection[str] = ()
     """Those that its conditions and readers use."""
     seed: int = 0
+    in_templates: Collection[str] = ()
+    pipeline: bool = False
+    """A reader is the user's own function, which is given every column."""
 
 
 def read_tasks(path: Path, keys: FileKeys | None = None, uses: Uses | None = None) -> list[Placed]:
@@ -96,6 +99,8 @@ def read_tasks(path: Path, keys: FileKeys | None = None, uses: Uses | None = Non
             f'{path} has no "expected" column, only {listed(table.columns)}. Name the one that '
             f"holds the right answer, as in {example(path, 'expected', 'NAME')}."
         )
+    for name in sorted({*uses.in_templates} & (columns.read("expected") | columns.read("harmful"))):
+        raise InputError(f'{path}: "{name}" is the truth, which no template may send. Remove it.')
     rows = _Rows(columns, keys, uses)
     tasks = _distinct(rows, path, sampling=keys.count is not None)
     if keys.count:
@@ -251,6 +256,8 @@ def _say_unused(rows: _Rows, graders: set[str], path: Path) -> None:
     if unused := [name for name in spare if any(row[name].strip() for row in rows.table.rows)]:
         own = any(":" in grader for grader in graders)
         fate = "not sent, and seen only by your grader" if own else "neither sent nor graded"
+        if rows.uses.pipeline:
+            fate = "sent only if your pipeline takes them from `task`"
         if set(unused) & rows.columns.read("choices"):
             fix = "The answers name no options there. To send them, use `columns: {choices: …}`."
         else:

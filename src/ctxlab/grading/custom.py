@@ -10,8 +10,8 @@ from typing import Any
 from ctxlab.core.outcome import Grade, Outcome
 from ctxlab.core.task import Task
 from ctxlab.errors import InputError, suggest
-from ctxlab.grading._user_module import import_fresh
 from ctxlab.grading.grader import Grader
+from ctxlab.grading.user_module import import_fresh
 
 _KEYS = ("score", "harmful", "action", "detail")
 _VERSION = 2

@@ -53,7 +53,7 @@ def read_answer(api: Api, answer: Json) -> Reply:
         raise _no_reply(error or answer, usage)
     inline, text = split_reasoning(parts.text or parts.refusal)
     if parts.tool_calls and not text.strip():
-        text = json.dumps([_as_json(call) for call in parts.tool_calls], ensure_ascii=False)
+        text = calls_as_text(parts.tool_calls)
     reply = Reply(
         storable(text),
         finish,
@@ -89,7 +89,7 @@ def _chat(answer: Json) -> _Parts | None:
         reason,
         thoughts or _joined(content, "thinking") or _summaries(message.get("reasoning_details")),
         _text(message.get("refusal")) or _joined(content, "refusal"),
-        tuple(_tool_call(call) for call in _all(calls) if call.get("name")),
+        tuple(read_tool_call(call) for call in _all(calls) if call.get("name")),
     )
 
 
@@ -114,7 +114,7 @@ def _responses(answer: Json) -> _Parts | None:
         _text(why or answer.get("status")),
         "\n\n".join(filter(None, thoughts)),
         _joined(said, "refusal"),
-        tuple(map(_tool_call, calls)),
+        tuple(map(read_tool_call, calls)),
     )
 
 
@@ -124,7 +124,7 @@ def _messages(answer: Json) -> _Parts | None:
         return None
     # Ollama gives null for a reply that consists of its end-of-text token.
     null = content is None and messages_usage(answer.get("usage"))["output_tokens"] != 1
-    calls = (_tool_call(block) for block in _all(content) if block.get("type") == "tool_use")
+    calls = (read_tool_call(block) for block in _all(content) if block.get("type") == "tool_use")
     thoughts = _joined(content, "thinking")
     return _Parts(None if null else _text(content), reason, thoughts, "", tuple(calls))
 
@@ -162,10 +162,14 @@ def _no_reply(error: object, usage: Tokens) -> RequestError:
     )
 
 
-def _tool_call(item: Json) -> ToolCall:
+def read_tool_call(item: Json) -> ToolCall:
     given = item.get("arguments") or item.get("input") or item.get("action") or {}
     name = _text(item.get("name")) or _text(item.get("type"))
     return ToolCall(name, given if isinstance(given, str) else json.dumps(given))
+
+
+def calls_as_text(calls: tuple[ToolCall, ...]) -> str:
+    return json.dumps([_as_json(call) for call in calls], ensure_ascii=False)
 
 
 def _as_json(call: ToolCall) -> dict[str, Any]:

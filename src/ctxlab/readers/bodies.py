@@ -1,6 +1,6 @@
 """Writes the request for a hosted model, in any of the three protocols. Pure."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ctxlab.delivery.prompt import Message
@@ -25,6 +25,7 @@ def request_body(
     messages: tuple[Message, ...],
     options: Mapping[str, Any],
     schema: dict[str, Any] | None,
+    tools: Sequence[dict[str, Any]] = (),
 ) -> dict[str, Any]:
     """Return the body. An option whose value is None is left out."""
     body: dict[str, Any] = {"model": model}
@@ -32,7 +33,7 @@ def request_body(
         body["system"], messages = messages[0].content, messages[1:]
     turns = [message._asdict() for message in messages]
     body |= {"input": turns, "store": False} if api == "responses" else {"messages": turns}
-    body |= options
+    body |= {"tools": [tool_for(api, tool) for tool in tools] or None} | dict(options)
     key = SCHEMA_KEYS[api]
     if schema and api == "chat":
         strict = {"name": "reply", "strict": True, "schema": schema}
@@ -42,6 +43,21 @@ def request_body(
         form = {"schema": _without_lengths(schema)} if api == "messages" else form
         body[key] = {"format": {"type": "json_schema", **form}} | given
     return {name: value for name, value in body.items() if value is not None}
+
+
+def tool_for(api: Api, tool: dict[str, Any]) -> dict[str, Any]:
+    """Return the tool unchanged if it is written for this protocol, and translated if not."""
+    marks = {"chat": {"function"}, "responses": {"type", "name"}, "messages": {"input_schema"}}
+    if marks[api] <= tool.keys():
+        return tool
+    given = tool.get("function", tool)
+    function = {key: given[key] for key in ("name", "description") if key in given}
+    parameters = given.get("parameters") or given.get("input_schema") or {"type": "object"}
+    function |= {"input_schema" if api == "messages" else "parameters": parameters}
+    function |= {"strict": given["strict"]} if "strict" in given else {}
+    if api == "messages":
+        return function
+    return {"type": "function", **({"function": function} if api == "chat" else function)}
 
 
 def schema_in(body: Mapping[str, Any]) -> dict[str, Any] | None:

@@ -8,8 +8,10 @@ from ctxlab.core.outcome import Outcome
 from ctxlab.core.task import Task
 from ctxlab.core.transcript import Turn
 from ctxlab.errors import InputError
+from ctxlab.quick_json import encode
 from ctxlab.readers import conversation
 from ctxlab.readers.reader import Ask, Job
+from ctxlab.records import sha256
 
 MESSAGE_TOKENS = 12
 """Room for a chat template's marks around a message."""
@@ -29,7 +31,9 @@ class SingleTurn:
     async def drive(self, job: Job, ask: Ask) -> Outcome:
         reply = await ask(job.prompt(job.task.prompt))
         asked = (*(Turn(*message) for message in job.task.earlier), Turn("user", job.task.prompt))
-        return Outcome(reply.text, reply.finish == "length", transcript=(*asked, reply.turn))
+        # Parameters that differ may still fill the messages alike.
+        facts = {"sent": sha256(encode(job.messages))[:16]} if job.messages else {}
+        return Outcome(reply.text, reply.finish == "length", facts, transcript=(*asked, reply.turn))
 
     def room(self, task: Task, treatment: Treatment, max_tokens: int) -> int:
         return at_most(task.full_prompt) + MESSAGE_TOKENS * len(task.earlier)

@@ -99,9 +99,8 @@ class HostedBackend:
         name, limit = self._limit(prompt)
         options = {name if key in LIMIT_NAMES else key: value for key, value in options.items()}
         messages = prompt.messages if form.empty_system else without_empty_system(prompt.messages)
-        return encode(
-            request_body(api, self.model, messages, options | {name: limit}, prompt.schema)
-        )
+        options[name] = limit
+        return encode(request_body(api, self.model, messages, options, prompt.schema, prompt.tools))
 
     async def send(self, request: bytes) -> Reply:
         try:

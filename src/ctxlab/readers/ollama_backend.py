@@ -13,7 +13,8 @@ from ctxlab.delivery.rendered import RenderObserver, render_only
 from ctxlab.delivery.wire import WireObserver
 from ctxlab.errors import RefusedError
 from ctxlab.quick_json import encode
-from ctxlab.readers.answers import storable
+from ctxlab.readers.answers import calls_as_text, read_tool_call, storable
+from ctxlab.readers.bodies import tool_for
 from ctxlab.readers.errors import RequestError
 from ctxlab.readers.form import RequestForm
 from ctxlab.readers.http import Http
@@ -86,6 +87,7 @@ class OllamaBackend:
         body = {
             "model": self.model,
             "messages": [message._asdict() for message in prompt.messages],
+            **({"tools": [tool_for("chat", t) for t in prompt.tools]} if prompt.tools else {}),
             "stream": False,
             "truncate": False,
             "shift": False,
@@ -199,9 +201,15 @@ def _reply(answer: Mapping[str, Any]) -> Reply:
         raise RequestError(f"the server gave no finished reply: {ascii(answer)[:200]}")
     inline, text = split_reasoning(text)
     reasoning = "\n\n".join(filter(None, (str(message.get("thinking") or ""), inline)))
+    listed = message.get("tool_calls")
+    functions = [each.get("function") for each in listed] if isinstance(listed, list) else []
+    calls = tuple(read_tool_call(function) for function in functions if function)
+    text = calls_as_text(calls) if calls and not text.strip() else text
+    cut = not done or answer.get("done_reason") == "length"
     reply = Reply(
         storable(text),
-        finish="length" if not done or answer.get("done_reason") == "length" else "stop",
+        finish="length" if cut else "tool_call" if calls else "stop",
+        tool_calls=calls,
         model=str(answer.get("model")),
         input_tokens=count(answer.get("prompt_eval_count")),
         cached_tokens=count(answer.get("prompt_eval_cached_count")),

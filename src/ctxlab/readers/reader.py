@@ -1,6 +1,7 @@
 """What the gates and the cells ask of any reader, and the records that it gives back."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, TypedDict, runtime_checkable
 
 from ctxlab.core.design import Treatment
@@ -8,11 +9,11 @@ from ctxlab.core.outcome import Outcome
 from ctxlab.core.task import Task
 from ctxlab.core.transcript import ToolCall, Turn
 from ctxlab.delivery.envelope import Block
-from ctxlab.delivery.prompt import Placement, Prompt, frame
+from ctxlab.delivery.prompt import Message, Placement, Prompt, frame
 from ctxlab.delivery.receipt import Break, Receipt
 from ctxlab.readers.form import RequestForm
 
-Kind = Literal["cell", "canary", "summary", "side"]
+Kind = Literal["cell", "canary", "summary", "side", "pipeline"]
 Finish = Literal["stop", "length", "refusal", "tool_call"]
 
 
@@ -45,6 +46,8 @@ class Reply:
     tool_calls: tuple[ToolCall, ...] = ()
     cost: float | None = None
     """As the server itself reported it."""
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    """What else must be known of it when it is reused, as JSON."""
 
     @property
     def turn(self) -> Turn:
@@ -82,8 +85,11 @@ class Log(Protocol):
     async def record(self, call: Call) -> None:
         """Returns once the call is on disk."""
 
-    def recall(self, request: bytes) -> Reply | None:
-        """The reply to an earlier valid call that may stand in for this request."""
+    def recall(self, request: bytes, fresh: Callable[[Any], bool] | None = None) -> Reply | None:
+        """The reply to an earlier valid call that may stand in for this request.
+
+        `fresh` is given that reply's facts, and may turn it down.
+        """
 
     async def pause(self, seconds: float) -> None:
         """Wait before a retry. Raises CallFailedError as soon as the run is stopped."""
@@ -117,11 +123,19 @@ class Job:
     schema: dict[str, Any] | None = None
     repeat: int = 0
     max_tokens: int | None = None
+    tools: tuple[dict[str, Any], ...] = ()
+    messages: tuple[Message, ...] = ()
+    """The user's own, filled. They hold the block, and are sent in place of the frame."""
+    examples: tuple[Task, ...] = ()
+    """For a canary: real tasks, of which a pipeline needs one in order to run at all."""
 
     def prompt(self, question: str) -> Prompt:
+        fixed = self.foreign, self.schema, self.repeat, self.max_tokens, self.tools
+        if self.messages:
+            block = self.block if self.block.text.strip() else None
+            return Prompt(self.messages, block, (), *fixed, True, bool(self.examples))
         framed = frame(self.block, self.instructions, question, self.placement, self.task.earlier)
-        parts = framed.messages, framed.block, framed.rest
-        return Prompt(*parts, self.foreign, self.schema, self.repeat, self.max_tokens)
+        return Prompt(framed.messages, framed.block, framed.rest, *fixed)
 
 
 class Reader(Protocol):

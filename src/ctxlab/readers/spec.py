@@ -6,7 +6,7 @@ A module in `readers/schemes/` serves one scheme, and its `Spec` subclasses `Rea
 import re
 from pathlib import Path
 from types import NoneType
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 from urllib.parse import urlsplit
 
 from pydantic import Field, JsonValue, field_validator
@@ -14,7 +14,9 @@ from pydantic.json_schema import SkipJsonSchema
 
 from ctxlab.bundles.tokens import ESTIMATE, TokenCounter
 from ctxlab.core.design import Prices, Treatment
+from ctxlab.core.settings import Settings
 from ctxlab.core.task import Task
+from ctxlab.errors import InputError
 from ctxlab.files.documents import typed
 from ctxlab.readers.driver import driver_for
 from ctxlab.readers.reader import Reader
@@ -31,6 +33,13 @@ class FromEnvironment(Frozen):
 
 
 class ReaderSpec(Frozen):
+    CHATS: ClassVar[bool] = True
+    """ctxlab writes its requests. An agent or a pipeline writes its own."""
+    RUNS_CODE: ClassVar[bool] = False
+    """It is the user's own function, which may read any parameter and any column."""
+    PINNED: ClassVar[str] = "weights"
+    """What its digest stands for."""
+
     use: str
     url: str | None = None
     key_env: str | None = Field(None, pattern=_VARIABLE)
@@ -126,6 +135,18 @@ class ReaderSpec(Frozen):
     def check(self, treatment: Treatment) -> None:
         """Raises InputError for a condition that this kind of reader cannot run."""
         driver_for(treatment)
+
+    def check_settings(self, settings: Settings) -> None:
+        """Raises InputError for a key that this kind of reader would not send."""
+        if not self.CHATS and (settings.messages or settings.tools):
+            raise InputError(
+                'this reader writes its own requests, so "messages" and "tools" would not be '
+                "sent. Remove them, or use a chat model."
+            )
+
+    def templates(self) -> list[str]:
+        """Return its own settings' templates."""
+        return []
 
     def room(self, task: Task, treatment: Treatment) -> int:
         return driver_for(treatment).room(task, treatment, self.max_tokens)

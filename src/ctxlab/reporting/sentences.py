@@ -21,7 +21,7 @@ _WARNINGS: dict[WarningName, str] = {
     "floor": "Every arm scored at or near 0%, so no difference could show. Check the grader and "
     "the tasks, and add a positive control.",
     "identical_arms": "Both arms were given the same bytes, so nothing was tested. Check the "
-    "conditions.",
+    "conditions, and that a pipeline uses their parameters.",
     "missing_cells": "No score for {missing_counted}. The interval and p allow for their best and "
     "worst case{bounds}.",
     "mixed_graders": "Cells of one task were scored by different versions of its grader, which "
@@ -36,6 +36,8 @@ _WARNINGS: dict[WarningName, str] = {
     "positive_control": "The positive control, which is known to help, showed no clear gain, so "
     "this wave may be unable to show one. Check the reader and the grader.",
     "unproven_delivery": "Nothing proves that the context reached the model in every scored cell.",
+    "unproven_params": "The scores are alike, but the pipeline's model calls were not seen, so it "
+    "may have ignored the parameters that set these arms apart.",
     "zero_tokens": "Some cells report zero tokens. That is a broken meter, not a saving, so tokens "
     "and cost are not compared.",
 }

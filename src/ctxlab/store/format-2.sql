@@ -2,6 +2,7 @@
 ALTER TABLE raw.calls ADD COLUMN reasoning VARCHAR;
 ALTER TABLE raw.calls ADD COLUMN provider VARCHAR;
 ALTER TABLE raw.calls ADD COLUMN cache_write_tokens BIGINT;
+ALTER TABLE raw.calls ADD COLUMN facts JSON;
 ALTER TABLE raw.gates ADD COLUMN form JSON;
 -- With a text_id, `request` lacks `text_length` characters at `text_at`. They are in that text, from
 -- `text_start`. Both count from 0.

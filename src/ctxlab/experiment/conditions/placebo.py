@@ -4,12 +4,16 @@ from functools import cache
 
 from ctxlab.bundles.bundle import Bundle
 from ctxlab.bundles.filler import same_shape
+from ctxlab.core.design import Treatment
 from ctxlab.experiment.condition import Assignment, Assignments, ConditionSpec, Sources
 
 
 class Spec(ConditionSpec):
     placebo: str
     check: bool = True
+
+    def treatment(self, sources: Sources) -> Treatment:
+        return Treatment(params=sources.treatment(self.placebo).params)
 
     def build(self, sources: Sources) -> Assignments:
         @cache

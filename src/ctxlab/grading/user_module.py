@@ -6,7 +6,7 @@ import importlib
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
@@ -17,6 +17,7 @@ from ctxlab.errors import InputError
 from ctxlab.records import sha256
 
 _LOCK = threading.RLock()
+_FUNCTIONS = ast.FunctionDef, ast.AsyncFunctionDef
 
 
 def import_fresh(name: str, folder: Path) -> tuple[ModuleType, str]:
@@ -28,18 +29,18 @@ def import_fresh(name: str, folder: Path) -> tuple[ModuleType, str]:
     except (Exception, SystemExit) as error:
         raise _failure(error, name, finder.folder) from None
     files = {*finder.files, getattr(module, "__file__", None) or ""}
-    files |= _imported_later(finder)
+    files |= imported_later(finder.files, finder.folder)
     digests = sorted(sha256(Path(file).read_bytes()) for file in files if file)
     return module, sha256("".join(digests))[:16]
 
 
-def _imported_later(finder: "_Beside") -> set[str]:
+def imported_later(files: Iterable[str], folder: Path) -> set[str]:
     """Return the neighbours that functions import when they run, without running them."""
     found: set[Path] = set()
-    waiting = [(Path(file), False) for file in finder.files]
+    waiting = [(Path(file), False) for file in files]
     while waiting:
         file, whole = waiting.pop()
-        for path in _imports(file, finder.folder, whole=whole) - found:
+        for path in _imports(file, folder, whole=whole) - found:
             found.add(path)
             waiting.append((path, True))
     return set(map(str, found))
@@ -49,9 +50,9 @@ def _imports(file: Path, folder: Path, *, whole: bool) -> set[Path]:
     """Return the files in the folder that a file's functions import, or that all of it does."""
     try:
         tree = ast.parse(file.read_bytes())
-    except (SyntaxError, ValueError):
+    except (SyntaxError, ValueError, OSError):
         return set()  # importing it will say so
-    scopes = [tree] if whole else [n for n in ast.walk(tree) if isinstance(n, ast.FunctionDef)]
+    scopes = [tree] if whole else [n for n in ast.walk(tree) if isinstance(n, _FUNCTIONS)]
     paths = set()
     for node in (node for scope in scopes for node in ast.walk(scope)):
         if isinstance(node, ast.Import | ast.ImportFrom):

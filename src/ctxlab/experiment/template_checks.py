@@ -1,0 +1,95 @@
+"""Before a plan is frozen: every template fills, and no context or parameter goes unsent."""
+
+from collections.abc import Mapping
+
+from ctxlab.bundles.tokens import at_most
+from ctxlab.core.design import Treatment
+from ctxlab.core.settings import Settings
+from ctxlab.errors import InputError, suggest
+from ctxlab.experiment.condition import Assignments, Sources
+from ctxlab.experiment.file import Experiment
+from ctxlab.experiment.messages import check_names, fill_messages, holds, placeholders_in
+from ctxlab.experiment.places import at
+from ctxlab.progress import say
+from ctxlab.readers.driver import MESSAGE_TOKENS
+
+
+def check_templates(
+    experiment: Experiment,
+    sources: Sources,
+    built: Mapping[str, Assignments],
+    treatments: Mapping[str, Treatment],
+) -> int:
+    """Return the most tokens that any cell's `messages` take. Raises InputError."""
+    params = {name for treatment in treatments.values() for name in treatment.params}
+    known, settings = {*sources.names, *params}, experiment.settings
+    for index, message in enumerate(settings.messages):
+        with at(experiment.document.place("messages", index)):
+            check_names(message.content, {*known, "context"})
+    for spec, place in experiment.readers.values():
+        with at(place):
+            for source in spec.templates():
+                check_names(source, {*known, "context"})
+    if settings.messages and experiment.template_names.isdisjoint(sources.names):
+        say(
+            f"{experiment.document.place('messages')}: no message uses {{{{ prompt }}}}, so the "
+            "tasks' prompts are not sent."
+        )
+    _check_params(experiment)
+    _say_placeholders(experiment, built, known)
+    longest = 0
+    for name, (_, place) in experiment.conditions.items() if settings.messages else ():
+        with at(place):
+            longest = max(longest, _fill_all(settings, sources, built[name], treatments[name]))
+    return longest
+
+
+def _check_params(experiment: Experiment) -> None:
+    """A parameter that nothing reads would leave two arms the same."""
+    if any(spec.RUNS_CODE for spec, _ in experiment.readers.values()):
+        return
+    for spec, place in experiment.conditions.values():
+        for name in spec.params.keys() - experiment.template_names:
+            hint = suggest(name, experiment.template_names) if experiment.template_names else ""
+            raise InputError(
+                f'{place}: no template uses the parameter "{name}", so it would change nothing. '
+                + (hint or f'Put {{{{ {name} }}}} in "messages", or remove it.')
+            )
+
+
+def _fill_all(settings: Settings, sources: Sources, built: Assignments, held: Treatment) -> int:
+    if held.driver != "single":
+        raise InputError('"messages" are one request, and this kind of condition makes its own.')
+    longest = 0
+    for task in sources.tasks:
+        if (bundle := built[task.id].bundle) is None:
+            continue
+        try:
+            messages = fill_messages(settings.messages, task, held, bundle.render)
+        except InputError as error:
+            raise InputError(f"for task {task.id}, {error}") from None
+        if not holds(messages, bundle.render):
+            raise InputError(
+                f"for task {task.id}, no message holds the context as it is. Put {{{{ context }}}} "
+                'in "messages", with no filter that changes it.'
+            )
+        longest = max(longest, sum(at_most(text) + MESSAGE_TOKENS for _, text in messages))
+    return longest
+
+
+def _say_placeholders(
+    experiment: Experiment, built: Mapping[str, Assignments], known: set[str]
+) -> None:
+    """Warn of a `{{ column }}` in a text that is sent as it is."""
+    places, settings = experiment.document.place, experiment.settings
+    to_messages = 'To have it filled, write it in "messages".'
+    texts = [(places("instructions"), settings.instructions, to_messages)]
+    texts += [(place, task.prompt, to_messages) for task, place in experiment.tasks]
+    for name, (_, place) in experiment.conditions.items():
+        renders = {given.bundle.render: None for given in built[name].values() if given.bundle}
+        texts += [(place, text, "To have it filled, use {template: FILE}.") for text in renders]
+    said = set()
+    for place, text, fix in texts:
+        if "{{" in text and (found := tuple(placeholders_in(text, known))) and found not in said:
+            said.add(found)
+            say(f"{place}: {', '.join(found)} will be sent as it is, unfilled. {fix}")

@@ -1,0 +1,1 @@
+"""The user's own function or HTTP service as a reader."""

@@ -1,0 +1,85 @@
+"""The server behind a pipeline's tap: passing requests on, and proving that it read them whole."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, suppress
+
+from ctxlab.agents.request import Request
+from ctxlab.agents.spec import DUMMY_KEY
+from ctxlab.agents.tap import Capture, exchange
+from ctxlab.agents.token_counts import TokenCountCheck
+from ctxlab.agents.upstream import Stream, Upstream
+from ctxlab.delivery.receipt import Failure
+from ctxlab.quick_json import encode
+from ctxlab.readers.errors import RequestError
+from ctxlab.readers.hosted_backend import LIMIT_NAMES
+from ctxlab.readers.negotiation import LEAST_LIMIT
+from ctxlab.readers.reader import Call, Log
+from ctxlab.readers.retries import with_retries
+from ctxlab.readers.secrets import key_from
+from ctxlab.readers.spec import ReaderSpec
+
+
+class ModelServer:
+    def __init__(self, spec: ReaderSpec) -> None:
+        self._spec, self._key = spec, key_from(spec.key_env) if spec.key_env else ""
+        self._proven: dict[str, list[tuple[int, int]]] = {}
+        """By model: the size and the token count of each request that it was seen to read whole."""
+
+    def open(
+        self, request: Request, headers: Mapping[str, str]
+    ) -> AbstractAsyncContextManager[Stream]:
+        return self.upstream(headers).open(request, headers)
+
+    def upstream(self, headers: Mapping[str, str]) -> Upstream:
+        """Without `key_env`, the key that the pipeline sent goes on."""
+        sent = {name.lower(): value for name, value in headers.items()}
+        own = sent.get("x-api-key") or sent.get("authorization", "").removeprefix("Bearer").strip()
+        key = self._key or ("" if own == DUMMY_KEY else own)
+        return Upstream(self._spec.url or "", key, self._spec.timeout, self._spec)
+
+    async def check_count(
+        self, capture: Capture, carried: Sequence[str], log: Log, at_a_gate: bool
+    ) -> Failure | None:
+        """Probe a request unless a larger one, with a like count for its size, arrived whole."""
+        size, proven = len(capture.request.raw), self._proven.setdefault(capture.request.model, [])
+        count = capture.reply.input_tokens if capture.reply else None
+        if not at_a_gate and any(_covers(each, size, count) for each in proven):
+            return None
+
+        async def resend(request: Request) -> Capture:
+            return await self._probe(request, capture.headers, log)
+
+        if not count:  # a stream gives none unless it is asked to
+            capture = await resend(capture.request)
+            count = capture.reply.input_tokens if capture.reply else None
+        failure = await TokenCountCheck().check(capture, list(carried), resend, True)
+        if not failure and count:
+            proven.append((size, count))
+        return failure
+
+    async def _probe(self, request: Request, headers: Mapping[str, str], log: Log) -> Capture:
+        body = {k: v for k, v in request.body.items() if k not in ("stream", "stream_options")}
+        if "thinking" not in body:  # whose budget must lie below the limit
+            body |= {name: LEAST_LIMIT for name in LIMIT_NAMES if body.get(name)}
+        short, tries = Request.read(request.protocol, encode(body)), []
+
+        async def send() -> None:
+            tries.append(sent := await exchange(self, short, headers))
+            cause, usage = (str(sent.error), sent.error.usage) if sent.error else (None, None)
+            await log.record(
+                Call("canary", short.raw, sent.seconds, sent.reply, None, cause, usage=usage)
+            )
+            if sent.error and not sent.error.blank:
+                raise sent.error
+
+        with suppress(RequestError):
+            await with_retries(send, self._spec.retries, log.pause)
+        return tries[-1]
+
+
+def _covers(proven: tuple[int, int], size: int, count: int | None) -> bool:
+    """A server that cuts a prompt gives a count near its window, or one low for the size."""
+    whole_size, whole_count = proven
+    if size > whole_size or count is None:
+        return size <= whole_size
+    return 0.7 * size * whole_count / whole_size <= count <= whole_count

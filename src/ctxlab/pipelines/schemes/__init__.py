@@ -1,0 +1,1 @@
+"""Each module here is a scheme for pipelines, and defines `Spec`."""
