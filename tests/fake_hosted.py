@@ -35,7 +35,7 @@ class FakeHosted:
         self.model = "some-model-2026"
         self.path = lambda messages: messages
         """What is left of a prompt when it reaches the model."""
-        self.count = tokens_in
+        self.count, self.counts_tools = tokens_in, True
         self.intercept = None
         """An async function of the body and the healthy answer. It may return another answer."""
         self.models_status, self.models = 200, {"data": []}
@@ -72,6 +72,7 @@ class FakeHosted:
         self.headers.append(request.headers)
         self.urls.append(request.url)
         count = self.count(self.path(list(messages_in(sent))))
+        count += 30 * len(body.get("tools", ())) * self.counts_tools
         if request.path.endswith("messages"):
             usage = {"input_tokens": count - 5, "cache_read_input_tokens": 5, "output_tokens": 1}
             answer = {"content": [{"type": "text", "text": "yes"}], "stop_reason": "end_turn"}

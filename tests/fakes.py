@@ -29,7 +29,7 @@ class FakeOllama:
         self.answers_as = None
         self.window = 8192
         self.silent = False
-        self.honours_render = self.honours_truncate = True
+        self.honours_render = self.honours_truncate = self.renders_tools = True
         self.requests = []
         """The body of every request for inference, canaries included."""
         self.port, self.more_routes = 0, []
@@ -101,6 +101,8 @@ class FakeOllama:
                 return web.json_response({"error": "scripted failure"}, status=status)
         messages = self.tamper([dict(message) for message in body["messages"]])
         prompt = "".join(f"<|{m['role']}|>\n{m['content']}\n" for m in messages)
+        if "tools" in body and self.renders_tools:
+            prompt = f"<|tools|>\n{json.dumps(body['tools'])}\n{prompt}"
         model = self.answers_as or body["model"]
         if rendering:
             seen = {} if self.silent else {"rendered_template": prompt}

@@ -1,7 +1,8 @@
-"""The four jobs, done by following their pages."""
+"""The jobs, done by following their pages."""
 
 import csv
 import io
+import json
 import os
 import re
 import shlex
@@ -11,6 +12,7 @@ from pathlib import Path
 
 import openpyxl
 import pytest
+from fake_hosted import FakeHosted
 from fakes import is_cell, question
 from lab import look_up
 from scripted import commit, real_agent
@@ -103,3 +105,36 @@ def test_agents_md(lab, monkeypatch, tmp_path_factory):
     assert re.search(r"arrived +AGENTS.md", page.next().out)
     assert "Wrote 1 task" in page.next().out
     assert re.search(r"\+15 +helped +0% +\d+", page.next().out) and not page.commands
+
+
+@pytest.mark.parametrize("drops_one", [False, True])
+def test_retrieval(lab, drops_one):
+    """Each answer is in the passage that BM25 ranks third, so only top-8 can find it."""
+
+    def paragraph(n):
+        near = f"Look for the key of vault{n} here. Ask where the key of vault{n} is."
+        asked = {"id": f"q{n}", "question": f"Where is the key of vault{n}?"}
+        text = f"{near} Old records say that whoever opens vault{n} must first lift stone{n}x."
+        return {"context": text, "qas": [asked | {"answers": [{"text": f"stone{n}x"}]}]}
+
+    async def reading(body, answer):
+        said = body["messages"][-1]["content"]
+        vault = re.search(r"(vault\d+)\?", said)[1]
+        found = re.search(rf"{vault} must first lift (\w+)", said)
+        answer["choices"][0]["message"]["content"] = found[1] if found else "I do not know."
+
+    page, app = Page("retrieval", lab), (JOBS.parents[1] / "data/retrieval/app.py").read_text()
+    lab.write("app.py", app.replace("join(found)", "join(found[:7])") if drops_one else app)
+    paragraphs = [paragraph(n) for n in range(60)]
+    lab.write("xquad.en.json", json.dumps({"data": [{"paragraphs": paragraphs}]}))
+    with FakeHosted() as server:
+        server.intercept, file = reading, lab.folder / "experiment.yaml"
+        file.write_text(file.read_text().replace("http://localhost:11434/v1", server.url))
+        ran = page.next(expect=3 if drops_one else 0)
+    if drops_one:
+        assert re.search(r'"top8" failed \(missing: passage 8 of 8, ".+", was retrieved', ran.err)
+        assert lab.statuses() == {"pending": 120}
+        return
+    assert "top8 helped" in ran.out and "proof wire" in ran.out
+    page.next()
+    assert (lab.folder / "report.html").exists() and not page.commands

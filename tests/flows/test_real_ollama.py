@@ -85,3 +85,45 @@ def test_a_built_in_system_prompt_reaches_no_arm(lab, reader):
 def test_a_model_that_is_not_pulled_is_refused(lab, reader):
     lab.experiment(readers=reader("absent"))
     assert "Run: ollama pull absent" in lab.run(expect=3).err
+
+
+def template(content="{{ .Content }}", condition="true"):
+    """A chat template that writes a message of the system, or none, in its own way."""
+    return (
+        (
+            "{{ range .Messages }}{{ if CONDITION }}<|im_start|>{{ .Role }}\n"
+            '{{ if eq .Role "system" }}CONTENT{{ else }}{{ .Content }}{{ end }}'
+            "<|im_end|>\n{{ end }}{{ end }}<|im_start|>assistant\n"
+        )
+        .replace("CONDITION", condition)
+        .replace("CONTENT", content)
+    )
+
+
+OWN_MESSAGES = [
+    {"role": "system", "content": "{{ context }}"},
+    {"role": "user", "content": "What is the code of the example?"},
+    {"role": "assistant", "content": "The code of the example is zero."},
+    {"role": "user", "content": "{{ prompt }}"},
+]
+BROKEN_TEMPLATES = {
+    "missing: the context": template(""),
+    "duplicated: the context": template("{{ .Content }}{{ .Content }}"),
+    "altered: the context": template('{{ printf "%q" .Content }}'),
+    "altered: the context arrived": template('{{ printf "%.50s" .Content }}'),
+    "missing: message 3": template(condition='ne .Role "assistant"'),
+}
+
+
+@pytest.mark.parametrize("cause", [*BROKEN_TEMPLATES, "too_long", None])
+def test_under_messages_every_break_is_refused(lab, reader, cause):
+    name = f"own-{[*BROKEN_TEMPLATES, 'too_long', None].index(cause)}"
+    options = {"num_ctx": 512} if cause == "too_long" else {}
+    readers = reader(name, options, template=BROKEN_TEMPLATES.get(cause, template()))
+    lab.experiment(count=100 if options else 4, readers=readers, messages=OWN_MESSAGES)
+    if cause is None:
+        lab.run()
+        assert lab.sql("SELECT DISTINCT status, proof FROM cells") == [("graded", "rendered")]
+    else:
+        assert cause.partition(" ")[0] in (err := lab.run(expect=3).err), err
+        assert cell_calls(lab) == []

@@ -84,19 +84,21 @@ def load_experiment(path: Path) -> Experiment:
         data = {k: v for k, v in suite.settings.items() if k not in dropped} | data
     keys = validate(Keys, data, document)
     conditions, readers = _conditions(keys, document), _readers(keys, document)
-    settings, names = _settings(keys, document), set()
+    settings, names, own = _settings(keys, document), set(), set()
     for index, message in enumerate(settings.messages):
         with at(document.place("messages", index)):
             names |= names_in(message.content)
     for condition, place in conditions.values():
         with at(place):
-            names |= condition.template_names(path.parent)
+            own |= condition.template_names(path.parent)
     for reader, place in readers.values():
         with at(place):
             reader.check_settings(settings)
             names = names.union(*map(names_in, reader.templates()))
-    tasks = tasks or _task_file(keys, [spec for spec, _ in readers.values()], names, document)
-    return Experiment(path, keys, settings, names, tasks, conditions, readers, document)
+    # Only in a condition's own template does "context" mean the column of that name.
+    columns = names - {"context"} | own
+    tasks = tasks or _task_file(keys, [spec for spec, _ in readers.values()], columns, document)
+    return Experiment(path, keys, settings, names | own, tasks, conditions, readers, document)
 
 
 def _settings(keys: Keys, document: Document) -> Settings:

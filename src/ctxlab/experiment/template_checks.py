@@ -35,6 +35,12 @@ def check_templates(
             f"{experiment.document.place('messages')}: no message uses {{{{ prompt }}}}, so the "
             "tasks' prompts are not sent."
         )
+    given = (each.bundle and each.bundle.render for own in built.values() for each in own.values())
+    if "context" in sources.names & experiment.template_names and not any(given):
+        raise InputError(
+            f"{experiment.path}: {{{{ context }}}} is the condition's text, and no condition has "
+            'one. For the column "context", use the condition {column: context}.'
+        )
     _check_params(experiment)
     _say_placeholders(experiment, built, known)
     longest = 0

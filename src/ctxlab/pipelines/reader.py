@@ -12,7 +12,7 @@ from ctxlab.core.transcript import Turn
 from ctxlab.delivery.receipt import Failure, Receipt
 from ctxlab.errors import InputError, RefusedError
 from ctxlab.pipelines import receipts
-from ctxlab.pipelines.calling import COUNTS, Result
+from ctxlab.pipelines.calling import ARGUMENTS, COUNTS, Result
 from ctxlab.pipelines.model_server import ModelServer
 from ctxlab.pipelines.pool import Pool, Started
 from ctxlab.pipelines.spec import PipelineSpec
@@ -83,6 +83,11 @@ class PipelineReader:
         facts = {key: reply.facts[key] for key in ("sent", "passages") if key in reply.facts}
         transcript = Turn("user", job.task.prompt), reply.turn
         return Outcome(reply.text, reply.finish == "length", facts, transcript)
+
+    def preview(self, job: Job) -> bytes:
+        """Until the function is loaded, it may take any of the arguments."""
+        self._taken = self._taken or list(ARGUMENTS)
+        return self._request(job, job.task, "")[0]
 
     def fix(self, failure: CallFailedError) -> str:
         found = (fix for cause, fix in _FIXES.items() if cause in str(failure) and failure.breaks)

@@ -82,6 +82,9 @@ class ChatReader:
 
         return await driver_for(job.treatment).drive(job, ask)
 
+    def preview(self, job: Job) -> bytes:
+        return self._backend.encode(job.prompt(job.task.prompt))
+
     def fix(self, failure: CallFailedError) -> str:
         return self._backend.fix(failure)
 

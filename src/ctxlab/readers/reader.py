@@ -167,6 +167,12 @@ class Sandboxed(Protocol):
         """What it proved. Raises RefusedError."""
 
 
+@runtime_checkable
+class Previewable(Protocol):
+    def preview(self, job: Job) -> bytes:
+        """Return the JSON that a job would be sent as, before any gate has adapted it."""
+
+
 class Ask(Protocol):
     async def __call__(self, prompt: Prompt, kind: Kind = "cell") -> Reply:
         """Make one call, with its receipt. A failure ends the attempt."""
