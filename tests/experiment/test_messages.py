@@ -98,7 +98,7 @@ def test_tools_are_translated_for_another_protocol(write, server, reader, tool):
     ("text", "params", "filled"),
     [
         ("{{ question }}", {}, "Is 0 a number?"),
-        ("{{ hits }}", {}, '["a0", "b"]'),
+        ("{{ hits }}", {}, '["a0","b"]'),
         ("{% for hit in hits %}<{{ hit }}>{% endfor %}", {}, "<a0><b>"),
         ("{{ k + 1 }} {{ on }}{% if on %}!{% endif %}", {"k": 8, "on": False}, "9 false"),
         ("{{ docs }}", {"docs": "{{ prompt }}"}, "{{ prompt }}"),

@@ -149,7 +149,7 @@ def test_a_crash_a_hang_and_a_caught_server_error_are_errors_of_their_own_cells(
             os._exit(3)
         try:
             return ask(prompt, stop="fail" if task["id"] == "t3" else None)
-        except OSError:
+        except Exception:
             return "Sorry."
     """
 
