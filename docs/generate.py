@@ -25,12 +25,7 @@ next. The store is `--data DIR`, else `$CTXLAB_DATA`, else `./data/ctxlab/`.
 | 3 | refused by a gate or by the compiler |
 | 4 | the `--fail-on` verdict was reached |
 
-From Python, `ctxlab.run(path)`, `ctxlab.rerun(wave=None)` and `ctxlab.report(wave=None)` return \
-what `report --json` prints, and `ctxlab.sql(query)` returns a pandas DataFrame. Each also takes \
-`data=`. Bad input and a refusal raise `ctxlab.InputError` and `ctxlab.RefusedError`, \
-both kinds of `ctxlab.CtxlabError`, with the command's message; an unfinished wave \
-does not, so check its `status`. Every other Python name is private, apart from the flows that \
-[a deployment](scheduling.md) names.
+The same is open to scripts and notebooks through [the Python functions](python.md).
 """
 
 SQL = f"""\

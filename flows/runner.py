@@ -5,7 +5,7 @@ import importlib
 import threading
 import warnings
 from collections.abc import Callable, Coroutine
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -14,6 +14,7 @@ import httpx
 from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt
 
 from ctxlab.errors import CtxlabError, InputError, RefusedError
+from ctxlab.execution.limits import on_interrupt
 from ctxlab.execution.run import Run
 from ctxlab.experiment.plan import Plan
 from ctxlab.flows.request import WaveRequest
@@ -44,7 +45,7 @@ def run_flow(path: str, request: WaveRequest, store: Store, **parameters: object
                 await _call(partial(flow, data=str(store.folder), **parameters), request)
 
         try:
-            _complete(call())
+            _complete(call(), request)
         except CtxlabError:
             raise
         except (Exception, asyncio.CancelledError) as error:
@@ -90,15 +91,21 @@ async def _call(flow: Callable[..., Any], request: WaveRequest) -> None:
         await state.result()
 
 
-def _complete(work: Coroutine[Any, Any, None]) -> None:
+def _complete(work: Coroutine[Any, Any, None], request: WaveRequest) -> None:
     """Run a coroutine, in another thread if this one has an event loop, as a notebook does."""
     try:
         asyncio.get_running_loop()
     except RuntimeError:
         pass
     else:
-        with ThreadPoolExecutor(1) as pool:
-            return pool.submit(asyncio.run, work).result()
+        interrupts: list[None] = []  # signals come to this thread, maybe before there is a run
+        with on_interrupt(lambda: interrupts.append(None)), ThreadPoolExecutor(1) as pool:
+            running = pool.submit(asyncio.run, work)
+            while not wait([running], timeout=0.05).done:
+                if interrupts and request.run:
+                    interrupts.pop()
+                    request.run.limits.interrupt()
+        return running.result()
     return asyncio.run(work)
 
 

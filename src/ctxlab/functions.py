@@ -1,5 +1,7 @@
 """Functions that were passed to `ctxlab.run`. A plan is JSON, so it holds their names."""
 
+import hashlib
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -19,7 +21,21 @@ def register(function: Callable[..., Any]) -> str:
 def registered(name: str) -> Callable[..., Any]:
     if name not in _GIVEN:
         raise InputError(
-            f'"{name.removeprefix(PREFIX)}" was a function in the Python process that began this '
+            f'"{shown(name)}" was a function in the Python process that began this '
             "wave. Call ctxlab.rerun there, or start a new wave."
         )
     return _GIVEN[name]
+
+
+def shown(name: str) -> str:
+    """Return a registered function's own name, and any other name as it is."""
+    return name.removeprefix(PREFIX).rpartition("-")[0] if name.startswith(PREFIX) else name
+
+
+def code_digest(name: str) -> str:
+    """Return a digest of the function's own source, which misses whatever it calls or reads."""
+    try:
+        source = inspect.getsource(registered(name))
+    except (OSError, TypeError):  # typed at a prompt, or no plain function
+        source = name
+    return hashlib.sha256(source.encode()).hexdigest()[:16]

@@ -15,6 +15,7 @@ from ctxlab.store.journal import Row
 
 T = TypeVar("T")
 IN_A_ROW = 10
+INTERRUPTED = "It was interrupted."
 
 
 class RunLimits:
@@ -24,6 +25,8 @@ class RunLimits:
         self._slots, self._turn = asyncio.Semaphore(settings.concurrency), asyncio.Lock()
         self._tokens, self._cost, self._failures = 0, 0.0, 0
         self._unanswered = self._final = False
+        self.interrupt: Callable[[], object] = lambda: None
+        """Does as Ctrl-C does. Any thread may call it."""
 
     def stop(self, reason: str, *, final: bool = True) -> None:
         """Start no more calls. Those in flight still finish, and the first reason stands."""
@@ -94,9 +97,6 @@ class RunLimits:
     @contextmanager
     def interruptible(self) -> Iterator[None]:
         """The first Ctrl-C or SIGTERM lets the calls in flight finish. The second drops them."""
-        if threading.current_thread() is not threading.main_thread():
-            yield
-            return
         loop, task = asyncio.get_running_loop(), asyncio.current_task()
 
         def interrupt() -> None:
@@ -104,14 +104,24 @@ class RunLimits:
                 task.cancel()
             else:
                 say("Finishing the calls in flight. Interrupt again to drop them.")
-                self.stop("It was interrupted.")
+                self.stop(INTERRUPTED)
 
-        before = {
-            number: signal.signal(number, lambda *_: loop.call_soon_threadsafe(interrupt))
-            for number in (signal.SIGINT, signal.SIGTERM)
-        }
+        idle, self.interrupt = self.interrupt, lambda: loop.call_soon_threadsafe(interrupt)
         try:
-            yield
+            with on_interrupt(self.interrupt):
+                yield
         finally:
-            for number, handler in before.items():
-                signal.signal(number, handler)
+            self.interrupt = idle
+
+
+@contextmanager
+def on_interrupt(action: Callable[[], object]) -> Iterator[None]:
+    """Meanwhile Ctrl-C and SIGTERM call `action`, if this is the thread that gets signals."""
+    is_main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if is_main else ()
+    before = {number: signal.signal(number, lambda *_: action()) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -22,7 +22,7 @@ from ctxlab.experiment.places import at
 from ctxlab.experiment.readers import spec_type
 from ctxlab.experiment.task_file import FileKeys, Uses, read_tasks
 from ctxlab.files.documents import Document, read_document, validate
-from ctxlab.files.tables import column_key
+from ctxlab.files.tables import Table, column_key
 from ctxlab.files.text import expanded
 from ctxlab.readers.spec import ReaderSpec
 from ctxlab.records import Frozen
@@ -71,7 +71,12 @@ def load_experiment(path: Path) -> Experiment:
             f'{path} is not an experiment: it needs the keys "tasks", "conditions" and "readers". '
             "Run `ctxlab init` for an example."
         )
-    data = dict(document.data)
+    return experiment_in(document)
+
+
+def experiment_in(document: Document, table: Table | None = None) -> Experiment:
+    """`table` stands in for the task file."""
+    path, data = document.path, dict(document.data)
     tasks: tuple[tuple[Task, str], ...] = ()
     if isinstance(data.get("tasks"), dict) and _names_a_suite(data["tasks"]):
         wanted = validate(SuiteKeys, data["tasks"], document, ("tasks",))
@@ -97,7 +102,8 @@ def load_experiment(path: Path) -> Experiment:
             names = names.union(*map(names_in, reader.templates()))
     # Only in a condition's own template does "context" mean the column of that name.
     columns = names - {"context"} | own
-    tasks = tasks or _task_file(keys, [spec for spec, _ in readers.values()], columns, document)
+    specs = [spec for spec, _ in readers.values()]
+    tasks = tasks or _task_file(keys, specs, columns, document, table)
     return Experiment(path, keys, settings, names | own, tasks, conditions, readers, document)
 
 
@@ -126,7 +132,11 @@ def _names_a_suite(tasks: dict[str, Any]) -> bool:
 
 
 def _task_file(
-    keys: Keys, readers: list[ReaderSpec], in_templates: set[str], document: Document
+    keys: Keys,
+    readers: list[ReaderSpec],
+    in_templates: set[str],
+    document: Document,
+    table: Table | None,
 ) -> tuple[tuple[Task, str], ...]:
     if not isinstance(keys.tasks, str | dict) or not keys.tasks:
         raise InputError(
@@ -136,7 +146,7 @@ def _task_file(
     data = {"file": keys.tasks} if isinstance(keys.tasks, str) else keys.tasks
     wanted = validate(FileKeys, data, document, ("tasks",))
     file = document.path.parent / expanded(wanted.file)
-    if not os.path.exists(file):  # noqa: PTH110 (Path.exists raises on a name that is too long)
+    if not table and not os.path.exists(file):  # noqa: PTH110 (Path.exists raises on a long name)
         raise InputError(f"{document.place('tasks')}: there is no file {file}. Mend the path.")
     columns = set(_columns_named(list(keys.conditions.values())))
     agents = [spec for spec in readers if isinstance(spec, AgentSpec)]
@@ -144,7 +154,7 @@ def _task_file(
         columns.update(_PROJECT_COLUMNS)
     is_default, code = "grader" not in keys.model_fields_set, any(r.RUNS_CODE for r in readers)
     uses = Uses(keys.grader, is_default, columns | in_templates, keys.seed, in_templates, code)
-    tasks = tuple(read_tasks(file, wanted, uses))
+    tasks = tuple(read_tasks(file, wanted, uses, table))
     own_form = keys.messages or not all(spec.CHATS for spec in readers)
     if own_form and (chat := next((place for task, place in tasks if task.earlier), None)):
         raise InputError(

@@ -57,8 +57,8 @@ def _check_size(experiment: Experiment) -> None:
     cells = len(experiment.tasks) * len(experiment.conditions) * len(experiment.readers)
     if (cells := cells * experiment.keys.repeats) > MOST_CELLS:
         raise InputError(
-            f"{experiment.path} plans {cells:,} cells, and a wave holds at most {MOST_CELLS:,}. "
-            'Lower "repeats", or split the experiment.'
+            f"{experiment.document.place()} plans {cells:,} cells, and a wave holds at most "
+            f'{MOST_CELLS:,}. Lower "repeats", or split the experiment.'
         )
 
 

@@ -29,7 +29,7 @@ from ctxlab.experiment.task_columns import (
     text_at,
 )
 from ctxlab.experiment.task_messages import is_chat, read_chat
-from ctxlab.files.tables import cell_text, read_table
+from ctxlab.files.tables import Table, cell_text, read_table
 from ctxlab.files.text import Encoding
 from ctxlab.progress import say
 from ctxlab.records import Frozen, sha256
@@ -84,11 +84,13 @@ class Uses:
     """A reader is the user's own function, which is given every column."""
 
 
-def read_tasks(path: Path, keys: FileKeys | None = None, uses: Uses | None = None) -> list[Placed]:
-    """Returns each task, with its place in the file."""
+def read_tasks(
+    path: Path, keys: FileKeys | None = None, uses: Uses | None = None, table: Table | None = None
+) -> list[Placed]:
+    """Returns each task, with its place in the file, or in the `table` that stands in for it."""
     keys, uses = keys or FileKeys(file=str(path)), uses or Uses()
     wanted = [*HEADER_NAMES, *(name for names in keys.columns.values() for name in names)]
-    table = read_table(path, wanted, rows=keys.rows, encoding=keys.encoding, keyed=True)
+    table = table or read_table(path, wanted, rows=keys.rows, encoding=keys.encoding, keyed=True)
     if not table.rows:
         raise InputError(f'{path} holds no tasks. Add a row for each, with a "prompt" column.')
     graders = {row.get("grader", "").strip().lower() or uses.grader.lower() for row in table.rows}

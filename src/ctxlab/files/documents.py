@@ -99,6 +99,11 @@ def _as_text(value: Any) -> Any:
     return value
 
 
+def unquoted(text: str) -> str:
+    """Return a number or a boolean as a document holds it."""
+    return _json.Unquoted(text)
+
+
 def typed(value: Any) -> Any:
     """Return a document's value with numbers and booleans where they stand without quotes."""
     if isinstance(value, dict):

@@ -19,7 +19,7 @@ from ctxlab.files._rows import descend, holds_rows, row_paths
 from ctxlab.files.documents import Document, json_document, parse_document, refuse_code_fence
 from ctxlab.files.text import MAX_TEXT_BYTES, MB, decode, read_bytes, too_large_unpacked
 
-__all__ = ["Table", "cell_text", "column_key", "read_table"]
+__all__ = ["Table", "cell_text", "column_key", "read_table", "table_from_records"]
 
 MAX_TABLE_BYTES = 256 * MB
 
@@ -79,7 +79,7 @@ def read_table(
         from ctxlab.files import _parquet  # pyarrow is slow to import
 
         records = _parquet.read_records(data, path, MAX_TABLE_BYTES)
-        return _from_lines(records, lambda index: f"{path} row {index + 1}", path, rows)
+        return table_from_records(records, lambda index: f"{path} row {index + 1}", path, rows)
     if data.startswith(_ZIP):
         from ctxlab.files import _workbook  # so is openpyxl
 
@@ -178,7 +178,7 @@ def _from_json(text: str, path: Path, suffix: str, rows: str) -> Table:
         return _from_document(json_document(text, path), rows)
     numbers = [number for number, _ in lines]
     records = (_json_line(line, number, path) for number, line in lines)
-    return _from_lines(records, lambda index: f"{path} line {numbers[index]}", path, rows)
+    return table_from_records(records, lambda index: f"{path} line {numbers[index]}", path, rows)
 
 
 def _json_line(line: str, number: int, path: Path) -> Any:
@@ -190,7 +190,7 @@ def _json_line(line: str, number: int, path: Path) -> Any:
         ) from None
 
 
-def _from_lines(
+def table_from_records(
     records: Iterable[Any], place: Callable[[int], str], path: Path, rows: str
 ) -> Table:
     if not rows:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from ctxlab import functions
 from ctxlab.core.outcome import Grade, Outcome
 from ctxlab.core.task import Task
 from ctxlab.errors import InputError, suggest
@@ -18,7 +19,10 @@ _VERSION = 2
 """Changes with what the function is given, which the digest of its file cannot show."""
 
 
-def load_custom(name: str, folder: Path) -> Grader:
+def _imported(name: str, folder: Path) -> tuple[Callable[..., Any], str]:
+    """Return the function that a name stands for, and a digest of its code."""
+    if name.startswith(functions.PREFIX):
+        return functions.registered(name), functions.code_digest(name)
     module_name, _, function_name = (part.strip() for part in name.partition(":"))
     module_name = module_name.removesuffix(".py").removeprefix("./").replace("/", ".")
     if not all(module_name.split(".")) or not function_name.isidentifier():
@@ -29,6 +33,12 @@ def load_custom(name: str, folder: Path) -> Grader:
         known = [key for key, value in vars(module).items() if inspect.isfunction(value)]
         hint = suggest(function_name, known) if known else "Define it."
         raise InputError(f'grader "{name}": the module has no function "{function_name}". {hint}')
+    return function, digest
+
+
+def load_custom(name: str, folder: Path) -> Grader:
+    function, digest = _imported(name, folder)
+    name = functions.shown(name)
     _check_signature(function, name)
 
     def grade(outcome: Outcome, task: Task) -> Grade:

@@ -11,6 +11,7 @@ from ctxlab.errors import InputError, suggest
 from ctxlab.files.numbers import Mark, decimal_mark
 from ctxlab.files.tables import Table, column_key, read_table
 from ctxlab.importing import values
+from ctxlab.importing.advice import FOR_A_FILE, Advice
 
 FIELDS: dict[str, values.Parser] = {
     "task": values.name,
@@ -52,25 +53,35 @@ def read_results(path: Path, maps: Sequence[str] = (), keep_last: bool = False) 
     """Each of `maps` is `FIELD=COLUMN`."""
     mapped = _mapped(maps)
     table = read_table(path, [*FIELDS, *filter(None, mapped.values())])
+    return results_in(table, path, FOR_A_FILE, mapped, keep_last)
+
+
+def results_in(
+    table: Table,
+    path: Path,
+    advice: Advice,
+    mapped: Mapping[str, str] | None = None,
+    keep_last: bool = False,
+) -> ResultsFile:
     if not table.rows:
         raise InputError(
             f'{path} holds no results. Add a row for each, with "task", "condition" and "score".'
         )
-    columns = _columns(table, mapped, path)
+    columns = _columns(table, mapped or {}, path, advice)
     numeric = [column for field, column in columns.items() if FIELDS[field] not in values.TEXT]
     mark = decimal_mark(row[column] for column in numeric for row in table.rows)
     parsed = [_parse(table, column, FIELDS[field], mark) for field, column in columns.items()]
     results = [
         _DEFAULTS | dict(zip(columns, row, strict=True)) for row in zip(*parsed, strict=True)
     ]
-    _check_rows(results, table, path)
-    _check_names(results, columns, path)
+    _check_rows(results, table, path, advice)
+    _check_names(results, columns, path, advice)
     unread = tuple(name for name in table.columns if name not in columns.values())
     cells: dict[tuple[Any, ...], list[int]] = {}
     for index, result in enumerate(results):
         cells.setdefault(tuple(result[field] for field in CELL), []).append(index)
     if len(cells) < len(results) and not keep_last:
-        raise InputError(_duplicates(cells, table, path))
+        raise InputError(_duplicates(cells, table, path, advice))
     return ResultsFile(
         [results[rows[-1]] for rows in cells.values()], unread, len(results) - len(cells)
     )
@@ -93,7 +104,7 @@ def _mapped(maps: Sequence[str]) -> dict[str, str]:
     return mapped
 
 
-def _columns(table: Table, mapped: Mapping[str, str], path: Path) -> dict[str, str]:
+def _columns(table: Table, mapped: Mapping[str, str], path: Path, advice: Advice) -> dict[str, str]:
     """Each field's column. One that is mapped to a field no longer stands for its own name."""
     for column in filter(None, mapped.values()):
         if column not in table.columns:
@@ -102,10 +113,10 @@ def _columns(table: Table, mapped: Mapping[str, str], path: Path) -> dict[str, s
     columns = {field: column for field, column in (own | dict(mapped)).items() if column}
     if lacking := [field for field in _NEEDED if field not in columns]:
         seen = ", ".join(name[:30] for name in table.columns[:30])
-        flags = " ".join(f"--map {field}=COLUMN" for field in lacking)
+        flags = " ".join(map(advice.name_column.format, lacking))
         raise InputError(
             f"{path} has no column for {' or '.join(lacking)}. Its columns are: {seen}. "
-            f"Run `ctxlab import` again with: {flags}"
+            + advice.name_columns.format(flags)
         )
     return columns
 
@@ -126,15 +137,14 @@ def _parse(
     return parsed
 
 
-def _check_rows(results: list[Result], table: Table, path: Path) -> None:
+def _check_rows(results: list[Result], table: Table, path: Path, advice: Advice) -> None:
     first: dict[str, int] = {}
     for index, result in enumerate(results):
         earlier = first.setdefault(result["task"], index)
         if result["family"] != results[earlier]["family"]:
             raise InputError(
                 f'{table.place(index)}: task "{result["task"]}" has another family on '
-                f"{_row(table, earlier, path)}. Give each task one family, or leave the column "
-                "out with --map family="
+                f"{_row(table, earlier, path)}. Give each task one family, or {advice.no_family}"
             )
         cached, whole = result["cached_tokens"], result["input_tokens"]
         if cached is not None and whole is not None and cached > whole:
@@ -144,16 +154,21 @@ def _check_rows(results: list[Result], table: Table, path: Path) -> None:
             )
 
 
-def _check_names(results: list[Result], columns: Mapping[str, str], path: Path) -> None:
+def _check_names(
+    results: list[Result], columns: Mapping[str, str], path: Path, advice: Advice
+) -> None:
     for field in ("condition", "reader"):
         if (names := len({result[field] for result in results})) > _MOST_NAMES:
             raise InputError(
                 f'{path}: column "{columns[field]}" names {names:,} {field}s, and an import takes '
-                f"at most {_MOST_NAMES}. If it is the wrong column, use --map {field}=COLUMN."
+                f"at most {_MOST_NAMES}. If it is the wrong column, use "
+                f"{advice.name_column.format(field)}."
             )
 
 
-def _duplicates(cells: Mapping[tuple[Any, ...], list[int]], table: Table, path: Path) -> str:
+def _duplicates(
+    cells: Mapping[tuple[Any, ...], list[int]], table: Table, path: Path, advice: Advice
+) -> str:
     repeated = [(cell, rows) for cell, rows in cells.items() if len(rows) > 1]
     lines = [f"{path} has duplicate rows for {len(repeated):,} of its {len(cells):,} cells:"]
     for (task, condition, _, repeat), rows in repeated[:_DUPLICATES_NAMED]:
@@ -162,10 +177,7 @@ def _duplicates(cells: Mapping[tuple[Any, ...], list[int]], table: Table, path: 
         lines.append(f'  {places}{more}: task "{task}", condition "{condition}", repeat {repeat}')
     if len(repeated) > _DUPLICATES_NAMED:
         lines.append(f"  and {len(repeated) - _DUPLICATES_NAMED:,} more")
-    lines.append(
-        "If they are separate runs or models, add --map repeat=COLUMN or --map reader=COLUMN. "
-        "If the later row replaces the earlier, add --keep last."
-    )
+    lines.append(advice.duplicates)
     return "\n".join(lines)
 
 

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from ctxlab.core.design import Arm, Design
 from ctxlab.errors import InputError, suggest
 from ctxlab.files.tables import column_key
-from ctxlab.importing.results import CELL, Result
+from ctxlab.importing.advice import FOR_A_FILE, Advice
+from ctxlab.importing.results import CELL, Result, ResultsFile
 from ctxlab.store.journal import Journal, Row
 
 _USUAL_BASELINES = ("none", "baseline")
@@ -16,16 +17,16 @@ _OF_THE_ATTEMPT = (
 )
 
 
-def design_for(results: Sequence[Result], baseline: str | None) -> Design:
+def design_for(
+    results: Sequence[Result], baseline: str | None, advice: Advice = FOR_A_FILE
+) -> Design:
     """Each condition against the baseline, under the default rule."""
     names = list(dict.fromkeys(result["condition"] for result in results))
     if baseline is None:
         usual = (name for word in _USUAL_BASELINES for name in names if name.casefold() == word)
         baseline = next(usual, names[0])
     elif baseline not in names:
-        raise InputError(
-            f'--baseline "{baseline}" is not a condition in the file. {suggest(baseline, names)}'
-        )
+        raise InputError(f"{advice.baseline.format(baseline)} {suggest(baseline, names)}")
     arms = tuple(Arm(name=name) for name in dict.fromkeys([baseline, *names]))
     return Design(arms=arms, repeats=max(_repeats(results).values()))
 
@@ -43,6 +44,35 @@ def lookalikes(results: Sequence[Result]) -> Iterator[tuple[str, str]]:
     for name in dict.fromkeys(result["condition"] for result in results):
         if (earlier := first.setdefault(column_key(name).rstrip("."), name)) != name:
             yield earlier, name
+
+
+def caveats(found: ResultsFile, advice: Advice = FOR_A_FILE) -> Iterator[str]:
+    """Yield what may make the report mislead, though it is no error."""
+    if found.unread:
+        fix = advice.name_column.format("FIELD")
+        yield f"Columns not read: {', '.join(found.unread)}. To read one, add {fix}."
+    counted = any(result["input_tokens"] is not None for result in found.results)
+    if counted and (cache := [name for name in found.unread if "cache" in name]):
+        yield (
+            f"If the input tokens leave out {' and '.join(cache)}, as Anthropic's do, add them in. "
+            "Otherwise token ratios and savings will be wrong."
+        )
+    if {result["harmful"] for result in found.results} == {True, None}:
+        yield (
+            "No row has harmful set to false. An empty value is unknown, so the rate of harm will "
+            "read 100%. Write false for each run that did no harm."
+        )
+    for first, second in lookalikes(found.results):
+        yield f'"{first}" and "{second}" count as two conditions. If they are one, rename one.'
+    if found.dropped:
+        yield f"Duplicate rows left out for a later one: {found.dropped:,}."
+    if unscored := sum(result["score"] is None for result in found.results):
+        yield f"Rows with no score, which count as missing cells: {unscored:,}."
+    if uneven := uneven_tasks(found.results):
+        yield (
+            f"Tasks with more repeats in one arm than in another: {uneven:,}. If failed runs were "
+            "left out, give each a row with an empty score, so that the verdict allows for it."
+        )
 
 
 def write_wave(

@@ -1,11 +1,10 @@
 """Calls the user's function, and checks what it returns. This runs in the function's process."""
 
-import asyncio
 import inspect
 import numbers
 import reprlib
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from typing import Any, TypedDict
 
 from ctxlab.errors import InputError, suggest
@@ -43,15 +42,19 @@ def parameters_of(function: Callable[..., Any]) -> list[str]:
     return names
 
 
-def call(function: Callable[..., Any], arguments: dict[str, Any], loop: asyncio.Runner) -> Result:
-    """An async function always gets the same loop, to which its clients may be bound."""
+def call(
+    function: Callable[..., Any],
+    arguments: dict[str, Any],
+    run: Callable[[Coroutine[Any, Any, Any]], Any],
+) -> Result:
+    """`run` must give an async function the same loop each time: its clients may be bound to it."""
 
     async def awaited(pending: Any) -> Any:
         return await pending
 
     try:
         returned = function(**arguments)
-        returned = loop.run(awaited(returned)) if inspect.isawaitable(returned) else returned
+        returned = run(awaited(returned)) if inspect.isawaitable(returned) else returned
     except BaseException as error:  # sys.exit and a cancellation too
         return Result(error=f"the pipeline raised {described(error)}")
     try:

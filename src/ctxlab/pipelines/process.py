@@ -69,7 +69,7 @@ def main(module: str, name: str) -> None:
         return answer({"error": str(error)})
     with asyncio.Runner() as loop:
         while True:
-            answer(call(function, json.loads(waiting.get()), loop))
+            answer(call(function, json.loads(waiting.get()), loop.run))
 
 
 def _listen(given: TextIO, waiting: queue.Queue[str]) -> None:

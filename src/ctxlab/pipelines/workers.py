@@ -7,9 +7,10 @@ import queue
 import signal
 import sys
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any, Protocol
@@ -82,7 +83,7 @@ class ThreadWorker:
     """For a function passed to `ctxlab.run`. A call that hangs is left behind in its thread."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
+        self._function, self._loop = function, _shared_loop()
         self._calls: queue.Queue[tuple[dict[str, Any], Future[Result]] | None] = queue.Queue()
         self._environment: Mapping[str, str] = {}
 
@@ -110,6 +111,22 @@ class ThreadWorker:
         self._calls.put(None)
 
     def _serve(self) -> None:
-        with asyncio.Runner() as loop:
-            while waiting := self._calls.get():
-                waiting[1].set_result(call(self._function, waiting[0], loop))
+        while waiting := self._calls.get():
+            waiting[1].set_result(call(self._function, waiting[0], self._run))
+
+    def _run(self, work: Coroutine[Any, Any, Any]) -> Any:
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+
+@cache
+def _shared_loop() -> asyncio.AbstractEventLoop:
+    """Return the loop of every async function in this process, since they share their clients."""
+    loop = asyncio.new_event_loop()
+
+    def serve() -> None:
+        while True:
+            with suppress(SystemExit, KeyboardInterrupt):  # the call that raised it gets it too
+                loop.run_forever()
+
+    threading.Thread(target=serve, daemon=True).start()
+    return loop

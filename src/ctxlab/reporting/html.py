@@ -23,17 +23,21 @@ TEMPLATES = Path(__file__).parent / "templates"
 SCRIPTS = ("dom.js", "detail.js", "grid.js")
 
 
-def write_html(db: DuckDBPyConnection, report: Report, path: Path) -> None:
-    environment = Environment(
+def environment() -> Environment:
+    made = Environment(
         loader=FileSystemLoader(TEMPLATES),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    environment.filters |= {"counted": counted, "column_kinds": column_kinds}
-    page = environment.get_template("report.html").generate(_content(db, report))
+    made.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    made.filters |= {"counted": counted, "column_kinds": column_kinds}
+    return made
+
+
+def write_html(db: DuckDBPyConnection, report: Report, path: Path) -> None:
+    page = environment().get_template("report.html").generate(_content(db, report))
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         # The script's hash would not survive another newline.
@@ -56,7 +60,9 @@ def _content(db: DuckDBPyConnection, report: Report) -> dict[str, Any]:
         "sections": report.sections,
         "steps": child_waves(db, wave.id),
         "gates": latest_gates(db, wave.id),
-        "readers": [_reader(each, models.get(each.reader), findings) for each in findings.omnibus],
+        "readers": [
+            reader_content(each, models.get(each.reader), findings) for each in findings.omnibus
+        ],
         "forest": forest(findings.comparisons, findings.decision.margin),
         "cells": page_cells(db, wave.id, [arm.name for arm in report.design.arms]),
         "script": script,
@@ -64,7 +70,7 @@ def _content(db: DuckDBPyConnection, report: Report) -> dict[str, Any]:
     }
 
 
-def _reader(overall: Omnibus, model: str | None, findings: Findings) -> dict[str, Any]:
+def reader_content(overall: Omnibus, model: str | None, findings: Findings) -> dict[str, Any]:
     arms = [arm for arm in findings.arms if arm.reader == overall.reader]
     found = [each for each in findings.comparisons if each.reader == overall.reader]
     decision = findings.decision

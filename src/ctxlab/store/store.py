@@ -65,7 +65,9 @@ class Store:
             )
         try:
             with self._open() as db:
-                db.execute("SET enable_progress_bar = false")
+                # In a notebook without ipywidgets the bar is off, and DuckDB refuses the setting.
+                with suppress(duckdb.InvalidInputException):
+                    db.execute("SET enable_progress_bar = false")
                 yield db
         except (duckdb.Error, RuntimeError) as error:
             if str(error) == "Query interrupted":  # what DuckDB makes of Ctrl-C
@@ -94,12 +96,12 @@ class Store:
 
     def _open(self) -> DuckDBPyConnection:
         try:
-            return self._up_to_date() or self._updated() or self._in_memory()
+            return self._up_to_date() or self._updated() or self.in_memory()
         except duckdb.Error as error:
             if not is_damage(error):
                 raise
         say(self._set_aside())
-        return self._updated() or self._in_memory()
+        return self._updated() or self.in_memory()
 
     def _up_to_date(self) -> DuckDBPyConnection | None:
         """Return the database, if it is free and has nothing to catch up on."""
@@ -132,7 +134,7 @@ class Store:
         with connections.open_to_write(self.database, limits) as db:
             self._catch_up(db)
 
-    def _in_memory(self) -> DuckDBPyConnection:
+    def in_memory(self) -> DuckDBPyConnection:
         """Return a private copy of the database, with the journals loaded into it."""
         db = connections.copy_to_memory(self.database)
         try:
