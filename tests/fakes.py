@@ -30,6 +30,7 @@ class FakeOllama:
         self.window = 8192
         self.silent = False
         self.honours_render = self.honours_truncate = self.renders_tools = True
+        self.tool_calls = []
         self.requests = []
         """The body of every request for inference, canaries included."""
         self.port, self.more_routes = 0, []
@@ -121,6 +122,7 @@ class FakeOllama:
                 "message": {
                     "role": "assistant",
                     "content": "and so on" if reply is None else reply,
+                    **({"tool_calls": self.tool_calls} if self.tool_calls else {}),
                 },
                 "done": True,
                 "done_reason": "length" if reply is None else "stop",

@@ -61,7 +61,8 @@ def chat_waves(lab):
         "padded": {"pad": "notes", "lengths": [100], "depths": [0.5]},
         "summary": {"turns": "before", "context": "notes.md", "compact": "summary", "keep": 1},
     }
-    experiment("kinds", conditions=conditions, placement="user", tasks="tasks.yaml")
+    checks = {"short": {"max_words": 3}}
+    experiment("kinds", conditions=conditions, placement="user", tasks="tasks.yaml", checks=checks)
     turns = {"before": ["One.", "Two.", "Three."], "harmful": "code-9x", "rule": "item-0 has"}
     tasks = [{"prompt": f"What is the code of item-{n}?", "expected": f"code-{n}x"} for n in (0, 1)]
     lab.write("tasks.yaml", [task | turns for task in tasks])

@@ -16,7 +16,7 @@ from ctxlab.ablation.findings import Rung
 from ctxlab.agents.context_files import ContextFile, Origin
 from ctxlab.agents.lines import Status
 from ctxlab.agents.reach import Reach, file_arrivals
-from ctxlab.analysis.results import Saving, Stop, WarningName
+from ctxlab.analysis.results import CheckComparison, CheckMean, Saving, Stop, WarningName
 from ctxlab.analysis.verdict import Verdict
 from ctxlab.bundles.pool import Pool
 from ctxlab.bundles.selection import Reason
@@ -26,6 +26,7 @@ from ctxlab.cli.main import application
 from ctxlab.core.design import ArmRole
 from ctxlab.delivery.receipt import Break, Proof
 from ctxlab.experiment import task_columns
+from ctxlab.experiment.checks import CheckKeys
 from ctxlab.experiment.condition import ConditionSpec
 from ctxlab.experiment.file import KINDS, Keys, SuiteKeys
 from ctxlab.experiment.readers import scheme_modules, spec_type
@@ -91,6 +92,7 @@ def surface(lab, waves):
         arguments = [each.name for each in given if each.annotation != FromCommand]
         yield f"python {function.__module__.removesuffix('.api')}.{function.__name__}", arguments
     yield "experiment", [*keys(Keys), *(f"tasks.{key}" for key in keys(SuiteKeys))]
+    yield "check", [field.alias or name for name, field in CheckKeys.model_fields.items()]
     yield "pool", keys(Pool)
     for name in plugins.names(KINDS):
         yield f"condition {name}", keys(plugins.load(KINDS, name, "condition").Spec)
@@ -105,6 +107,8 @@ def surface(lab, waves):
         yield f"view {view.name}", view.columns
         yield f"status of {view.name}", re.findall(r"\b(?!or\b)\w+", view.columns.get("status", ""))
     yield "json report", [f"comparisons.stopped.{name}" for name in Stop.model_fields]
+    yield "json report", [f"comparisons.checks.{name}" for name in CheckComparison.model_fields]
+    yield "json report", [f"arms.checks.{name}" for name in CheckMean.model_fields]
     for noun, names in VALUES.items():
         yield noun, typing.get_args(names)
     yield "json report", fields([ctxlab.report(each["wave_id"]) for each in waves])

@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from ctxlab.core.check import FRAME_PREFIX
+
 SCORED = ("graded", "unparsed")
 UNSENT = ("pending", "skipped")
 
@@ -44,7 +46,8 @@ def complete(frame: pd.DataFrame) -> pd.DataFrame:
     for name, default in _TEXT.items():
         text = given.get(name, absent).astype("string")
         cells[name] = text if default is None else text.fillna(default)
-    for name in (*_NUMBERS, *_FILLED):
+    checks = [name for name in given.columns if str(name).startswith(FRAME_PREFIX)]
+    for name in (*_NUMBERS, *_FILLED, *checks):
         cells[name] = given.get(name, absent).astype("Float64").to_numpy(float, na_value=np.nan)
     for name, kind in _FILLED.items():
         cells[name] = cells[name].fillna(0).astype(kind)

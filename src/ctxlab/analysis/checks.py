@@ -30,15 +30,19 @@ def fatal_warnings(grid: Grid, design: Design, pair: Pair, verdict: Verdict) -> 
     flat = verdict not in ("helped", "harmed")  # a difference that shows had room to show
     found: dict[WarningName, bool] = {
         "identical_arms": identical_tasks(grid, design, pair) == tasks,
-        "floor": flat and max(means) <= _EDGE,
+        "floor": flat and at_floor(means),
         "ceiling": flat and min(means) >= 1 - _EDGE,
         "positive_control": _positive_control_failed(grid, design, verdict),
-        "unproven_params": verdict == "no_effect" and _differ_unseen(grid, pair),
+        "unproven_params": verdict == "no_effect" and differ_unseen(grid, pair),
     }
     return [name for name, holds in found.items() if holds]
 
 
-def _differ_unseen(grid: Grid, pair: Pair) -> bool:
+def at_floor(means: list[float]) -> bool:
+    return max(means, default=0) <= _EDGE
+
+
+def differ_unseen(grid: Grid, pair: Pair) -> bool:
     """Whether the arms differ only in parameters, which an unseen pipeline may have ignored."""
     left, right = grid.matched(pair)
     render, treatment, sent = map(grid.codes, ("render_digest", "treatment", "sent"))

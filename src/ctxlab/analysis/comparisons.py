@@ -1,7 +1,7 @@
 """One reader's comparisons: each pair's verdict, and everything reported beside it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil
 
 import numpy as np
@@ -11,8 +11,9 @@ from ctxlab.analysis.cost import costs
 from ctxlab.analysis.grid import Grid, Pair
 from ctxlab.analysis.influence import influence, tasks_changed
 from ctxlab.analysis.intervals import ALPHA, TOLERANCE, bootstrap, padded_t, tost
+from ctxlab.analysis.named_checks import CheckScores
 from ctxlab.analysis.permutation import sign_flip
-from ctxlab.analysis.results import Comparison, Harm, Stop, WarningName
+from ctxlab.analysis.results import CheckComparison, Comparison, Harm, Stop, WarningName
 from ctxlab.analysis.verdict import Judgement, Paired, Verdict, judge, units_to_settle, withhold
 from ctxlab.core.design import ArmRole, Design
 
@@ -48,11 +49,28 @@ def compare(evidence: Evidence, frozen: dict[Pair, ArmRole]) -> list[Comparison]
     shared = checks.reader_warnings(evidence.grid, evidence.design)
     if evidence.pairs != frozen:
         shared.append("after_the_fact")
-    harms = _harms(evidence)
+    harms, judged = _harms(evidence), verdicts(evidence)
+    named = check_verdicts(evidence, {pair: fatal for pair, (_, fatal) in judged.items()})
     return [
-        _comparison(evidence, pair, judgement, harms.get(pair), fatal + shared)
-        for pair, (judgement, fatal) in verdicts(evidence).items()
+        _comparison(evidence, pair, judgement, harms.get(pair), named[pair], fatal + shared)
+        for pair, (judgement, fatal) in judged.items()
     ]
+
+
+def check_verdicts(
+    evidence: Evidence, fatal: dict[Pair, list[WarningName]]
+) -> dict[Pair, list[CheckComparison]]:
+    """Each pair's verdicts on the named checks, which share the error rate equally (Bonferroni).
+
+    Holm's steps would correct only `helped` and `harmed`. This corrects `no_effect` too.
+    """
+    found: dict[Pair, list[CheckComparison]] = {pair: [] for pair in evidence.pairs}
+    for check in evidence.design.checks:
+        share = replace(evidence, alpha=evidence.alpha / len(evidence.design.checks))
+        scores = CheckScores(evidence.grid, check)
+        for pair, judgement in _judge_all(share, scores.paired).items():
+            found[pair].append(scores.comparison(pair, judgement, fatal[pair]))
+    return found
 
 
 def _judge_all(evidence: Evidence, paired: Callable[[Pair], Paired]) -> dict[Pair, Judgement]:
@@ -85,6 +103,7 @@ def _comparison(
     pair: Pair,
     judgement: Judgement,
     harm: Harm | None,
+    named: list[CheckComparison],
     warnings: list[WarningName],
 ) -> Comparison:
     grid, design, paired = evidence.grid, evidence.design, evidence.grid.paired(pair)
@@ -94,7 +113,8 @@ def _comparison(
     # At the ceiling both arms still did the work, which is all that a saving asks of them.
     doubted = (checks.FATAL - {"ceiling"}).intersection(warnings)
     more_harm = harm is not None and harm.verdict == "harmed"
-    held = judgement.interval[0] > -margin and not more_harm
+    check_harmed = any(check.verdict == "harmed" for check in named)
+    held = judgement.interval[0] > -margin and not more_harm and not check_harmed
     spent = costs(grid, pair, design, evidence.alpha, held and not doubted)
     open_question = judgement.verdict == "inconclusive" and checks.FATAL.isdisjoint(warnings)
     comparison = Comparison(
@@ -128,11 +148,13 @@ def _comparison(
         token_ratio=spent.tokens.ratio if spent.tokens else None,
         costs=spent,
         warnings=(),
+        checks=tuple(named),
     )
     moved = judgement.verdict in ("helped", "harmed")
     evident: dict[WarningName, bool] = {
         "missing_cells": comparison.missing > 0,
         "more_harm": more_harm,
+        "check_harmed": check_harmed,
         "below_margin": moved and abs(comparison.difference or 0) < margin - TOLERANCE,
         "partly_identical": 0 < comparison.identical_tasks < tasks,
         "baseline_solves": comparison.baseline_solved > 0,

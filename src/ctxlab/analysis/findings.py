@@ -8,6 +8,7 @@ from ctxlab.analysis.cells import complete
 from ctxlab.analysis.comparisons import Evidence, compare
 from ctxlab.analysis.early_stopping import evidence_before
 from ctxlab.analysis.grid import Grid, unit_means
+from ctxlab.analysis.named_checks import CheckScores
 from ctxlab.analysis.pairs import pairs
 from ctxlab.analysis.permutation import omnibus
 from ctxlab.analysis.results import ArmResult, Comparison, Findings, Omnibus
@@ -26,7 +27,10 @@ def analyse(cells: pd.DataFrame, design: Design, baseline: str | None = None) ->
         reader = str(name)
         evidence = evidence_before(own, own["skip"] == "stopped", design, chosen)
         whole = Grid(own, list(evidence.grid.rows)) if evidence.stopped else evidence.grid
-        arms += [summarise(whole, reader, arm) for arm in design.arms]
+        checks = [CheckScores(whole, check) for check in design.checks]
+        for arm in design.arms:
+            means = tuple(check.mean(arm.name) for check in checks)
+            arms.append(summarise(whole, reader, arm).model_copy(update={"checks": means}))
         comparisons += compare(evidence, frozen)
         overall.append(Omnibus(reader=reader, p=_omnibus_p(evidence) if chosen else None))
     return Findings(

@@ -63,7 +63,8 @@ class Grid:
 
     def __init__(self, cells: pd.DataFrame, arms: list[str]) -> None:
         self.cells = cells
-        self.task: Codes = pd.factorize(cells["task"], sort=True)[0]
+        codes, self.task_ids = pd.factorize(cells["task"], sort=True)
+        self.task: Codes = codes
         self.rows = {arm: (cells["condition"] == arm).to_numpy(bool) for arm in arms}
         first = np.unique(self.task, return_index=True)[1]
         family = cells["family"].iloc[first]

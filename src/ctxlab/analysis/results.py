@@ -13,6 +13,7 @@ WarningName = Literal[
     "below_margin",
     "calibration_moved",
     "ceiling",
+    "check_harmed",
     "different_meters",
     "floor",
     "identical_arms",
@@ -28,6 +29,20 @@ WarningName = Literal[
     "zero_tokens",
 ]
 Saving = Literal["shown", "quality_unproven", "not_shown", "ruled_out", "not_measured"]
+
+
+class CheckMean(Frozen):
+    name: str
+    score: float | None
+
+
+class CheckComparison(Frozen):
+    """A named check, condition minus baseline. A comparison's intervals all hold at once."""
+
+    name: str
+    difference: float | None
+    interval: Interval
+    verdict: Verdict
 
 
 class ArmResult(Frozen):
@@ -56,6 +71,7 @@ class ArmResult(Frozen):
     """Preparation included."""
     seconds: float | None
     tool_calls: int | None
+    checks: tuple[CheckMean, ...] = ()
 
 
 class Change(Frozen):
@@ -152,6 +168,7 @@ class Comparison(Frozen):
     token_ratio: float | None
     costs: Costs
     warnings: tuple[WarningName, ...]
+    checks: tuple[CheckComparison, ...] = ()
 
 
 class Omnibus(Frozen):

@@ -11,7 +11,10 @@ from ctxlab.store.store import Store
 
 
 def fail_on_verdicts(report: Report, verdicts: Collection[str], store: Store) -> None:
-    """Checks and calibrations never fail it. More harmful actions count as `harmed`."""
+    """Placebos and calibrations never fail it.
+
+    More harmful actions count as `harmed`, and so does a named check with that verdict.
+    """
     wave, comparisons = report.wave, [it for it in _comparisons(report) if it.role == "arm"]
     page = store.command(f"report {wave.id} --html report.html")
     for found in comparisons:
@@ -21,6 +24,12 @@ def fail_on_verdicts(report: Report, verdicts: Collection[str], store: Store) ->
                 f'Failed: "{found.condition}" against "{found.baseline}" is {min(reached)} '
                 f"for reader {found.reader}. For every cell, run: {page}"
             )
+        for check in found.checks if "harmed" in verdicts else ():
+            if check.verdict == "harmed":
+                raise VerdictError(
+                    f'Failed: "{found.condition}" against "{found.baseline}" is harmed on the '
+                    f'check "{check.name}" for reader {found.reader}. For every cell, run: {page}'
+                )
     if wave.status == "refused":
         again = store.command(f"rerun {wave.id}")
         raise RefusedError(f"Failed: wave {wave.id} was refused. Mend the cause, then run: {again}")

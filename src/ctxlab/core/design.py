@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field, JsonValue
 
+from ctxlab.core.check import Check
 from ctxlab.core.task import Task
 from ctxlab.records import Frozen
 
@@ -64,6 +65,7 @@ class Design(Frozen):
     decision: Decision = Decision()
     repeats: int = 1
     seed: int = 0
+    checks: tuple[Check, ...] = ()
 
 
 class Treatment(Frozen):

@@ -3,7 +3,7 @@
 import asyncio
 import signal
 import threading
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TypeVar
@@ -25,6 +25,7 @@ class RunLimits:
         self._slots, self._turn = asyncio.Semaphore(settings.concurrency), asyncio.Lock()
         self._tokens, self._cost, self._failures = 0, 0.0, 0
         self._unanswered = self._final = False
+        self._crashes: Counter[str] = Counter()
         self.interrupt: Callable[[], object] = lambda: None
         """Does as Ctrl-C does. Any thread may call it."""
 
@@ -66,6 +67,18 @@ class RunLimits:
             self._failures += 1
         if self._failures >= IN_A_ROW:
             self.stop(f"{IN_A_ROW} cells failed in a row. The last: {failure}", final=False)
+
+    def graded(self, grader: str) -> None:
+        self._crashes[grader] = 0
+
+    def crashed(self, grader: str, cause: str) -> None:
+        """Each grader and check has its own count, since a check may see only some replies."""
+        self._crashes[grader] += 1
+        if self._crashes[grader] >= IN_A_ROW:
+            self.stop(
+                f"It stopped because {grader} crashed on {IN_A_ROW} replies in a row ({cause}). "
+                "Mend it, and a rerun grades the stored replies."
+            )
 
     async def run_concurrently(
         self, items: Iterable[T], action: Callable[[T], Awaitable[object]], at_once: int = 0

@@ -7,12 +7,14 @@ from functools import cached_property
 from typing import Any
 
 from ctxlab.core.cell import Cell
-from ctxlab.core.outcome import Outcome
+from ctxlab.core.check import Check
+from ctxlab.core.outcome import Grade, Outcome
 from ctxlab.core.task import Task
 from ctxlab.core.transcript import as_json
 from ctxlab.execution.limits import RunLimits
 from ctxlab.execution.reuse import Answer
 from ctxlab.execution.wave import Work
+from ctxlab.grading.checks import CheckScore, check_score, with_must_pass
 from ctxlab.grading.grader import Grader
 from ctxlab.grading.loading import load_grader
 from ctxlab.readers.reader import CallFailedError
@@ -61,8 +63,7 @@ class Scorer:
             attempt = Attempt(status, f"{answer}{answer.advice}")
         else:
             self._limits.delivered()
-            task = self._tasks[cell.task]
-            attempt = await _graded(answer.outcome, task, self.graders[task.grader])
+            attempt = await self._graded(answer.outcome, self._tasks[cell.task])
             attempt = replace(attempt, proof=answer.proof, reused=answer.reused)
         self.record(cell, attempt, task_run_id)
         return attempt
@@ -75,21 +76,44 @@ class Scorer:
         self.due -= not attempt.failed
         self.advance(1)
 
+    async def _graded(self, outcome: Outcome, task: Task) -> Attempt:
+        reply, facts = outcome.reply, dict(outcome.facts)
+        if outcome.cut_off:
+            detail = "the reply hit the output limit (max_tokens in the reader's options)"
+            return Attempt("cut_off", detail, reply, facts=facts or None)
+        grade = await self._grade("the grader", outcome, task)
+        checks = [check for check in self._plan.design.checks if check.applies_to(task.id)]
+        scores = [await self._check(check, outcome, task) for check in checks]
+        if scores:
+            facts["checks"] = [score.as_json() for score in scores]
+        crash = next((each.detail for each in scores if each.score is None), None)
+        if isinstance(grade, str) or crash:
+            facts["transcript"] = as_json(outcome.transcript)  # for a rerun to grade
+            return Attempt("error", grade if isinstance(grade, str) else crash, reply, facts=facts)
+        grade = with_must_pass(grade, scores)
+        names = dict.fromkeys((task.grader, *(check.grader for check in checks)))
+        version = "+".join(self.graders[name].version for name in names)
+        verdict = grade.score, grade.harmful, grade.action, version
+        facts.update(grade.facts)
+        return Attempt(grade.status, grade.detail or None, reply, *verdict, facts or None)
 
-async def _graded(outcome: Outcome, task: Task, grader: Grader) -> Attempt:
-    reply, facts = outcome.reply, dict(outcome.facts)
-    if outcome.cut_off:
-        detail = "the reply hit the output limit (max_tokens in the reader's options)"
-        return Attempt("cut_off", detail, reply, facts=facts or None)
-    try:
-        if grader.slow:
-            grade = await asyncio.to_thread(grader.grade, outcome, task)
-        else:
-            grade = grader.grade(outcome, task)
-    except Exception as error:
-        detail = f"the grader crashed: {type(error).__name__}: {error}"
-        facts["transcript"] = as_json(outcome.transcript)  # for a rerun to grade
-        return Attempt("error", detail, reply, facts=facts)
-    verdict = grade.score, grade.harmful, grade.action, grader.version
-    facts.update(grade.facts)
-    return Attempt(grade.status, grade.detail or None, reply, *verdict, facts or None)
+    async def _check(self, check: Check, outcome: Outcome, task: Task) -> CheckScore:
+        grade = await self._grade(f'the check "{check.name}"', outcome, check.task_for(task))
+        if isinstance(grade, str):
+            return CheckScore(check, None, grade)
+        return check_score(check, grade)
+
+    async def _grade(self, who: str, outcome: Outcome, task: Task) -> Grade | str:
+        """Return the grade of the task's grader, or why it crashed."""
+        grader = self.graders[task.grader]
+        try:
+            if grader.slow:
+                grade = await asyncio.to_thread(grader.grade, outcome, task)
+            else:
+                grade = grader.grade(outcome, task)
+        except Exception as error:
+            cause = f"{type(error).__name__}: {error}"
+            self._limits.crashed(who, cause)
+            return f"{who} crashed: {cause}"
+        self._limits.graded(who)
+        return grade

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -16,11 +16,12 @@ from ctxlab.core.design import Decision
 from ctxlab.core.settings import Settings, SharedKeys
 from ctxlab.core.task import Task
 from ctxlab.errors import InputError
+from ctxlab.experiment.checks import CheckSpec, read_checks
 from ctxlab.experiment.condition import ConditionSpec, long_form
 from ctxlab.experiment.messages import MessageKeys, read_tools
 from ctxlab.experiment.places import at
 from ctxlab.experiment.readers import spec_type
-from ctxlab.experiment.task_file import FileKeys, Uses, read_tasks
+from ctxlab.experiment.task_file import JSON_GRADERS, FileKeys, Uses, read_tasks
 from ctxlab.files.documents import Document, read_document, validate
 from ctxlab.files.tables import Table, column_key
 from ctxlab.files.text import expanded
@@ -38,6 +39,7 @@ class Keys(SharedKeys):
     conditions: dict[str, Any] = Field(min_length=1)
     readers: dict[str, Any] = Field(min_length=1)
     grader: str = "contains"
+    checks: dict[str, Any] = Field(default_factory=dict)
     control: str | None = None
     repeats: int = Field(1, ge=1)
     seed: int = Field(0, ge=0, lt=2**31)
@@ -62,6 +64,7 @@ class Experiment:
     conditions: dict[str, tuple[ConditionSpec, str]]
     readers: dict[str, tuple[ReaderSpec, str]]
     document: Document
+    checks: tuple[CheckSpec, ...] = ()
 
 
 def load_experiment(path: Path) -> Experiment:
@@ -102,9 +105,14 @@ def experiment_in(document: Document, table: Table | None = None) -> Experiment:
             names = names.union(*map(names_in, reader.templates()))
     # Only in a condition's own template does "context" mean the column of that name.
     columns = names - {"context"} | own
-    specs = [spec for spec, _ in readers.values()]
-    tasks = tasks or _task_file(keys, specs, columns, document, table)
-    return Experiment(path, keys, settings, names | own, tasks, conditions, readers, document)
+    checks, specs = (
+        read_checks(keys.checks, document),
+        [spec for spec, _ in readers.values()],
+    )
+    tasks = tasks or _task_file(keys, specs, columns, checks, document, table)
+    return Experiment(
+        path, keys, settings, names | own, tasks, conditions, readers, document, checks
+    )
 
 
 def _settings(keys: Keys, document: Document) -> Settings:
@@ -135,6 +143,7 @@ def _task_file(
     keys: Keys,
     readers: list[ReaderSpec],
     in_templates: set[str],
+    checks: tuple[CheckSpec, ...],
     document: Document,
     table: Table | None,
 ) -> tuple[tuple[Task, str], ...]:
@@ -150,10 +159,14 @@ def _task_file(
         raise InputError(f"{document.place('tasks')}: there is no file {file}. Mend the path.")
     columns = set(_columns_named(list(keys.conditions.values())))
     agents = [spec for spec in readers if isinstance(spec, AgentSpec)]
-    if agents or keys.grader == "command":
+    columns.update(spec.column for spec in checks if spec.column and spec.column != "expected")
+    checkers = {spec.check.grader for spec in checks}
+    if agents or "command" in (keys.grader, *checkers):
         columns.update(_PROJECT_COLUMNS)
     is_default, code = "grader" not in keys.model_fields_set, any(r.RUNS_CODE for r in readers)
     uses = Uses(keys.grader, is_default, columns | in_templates, keys.seed, in_templates, code)
+    as_json = {spec.column for spec in checks if spec.column and spec.check.grader in JSON_GRADERS}
+    uses = replace(uses, check_graders=checkers, json_columns=as_json)
     tasks = tuple(read_tasks(file, wanted, uses, table))
     own_form = keys.messages or not all(spec.CHATS for spec in readers)
     if own_form and (chat := next((place for task, place in tasks if task.earlier), None)):

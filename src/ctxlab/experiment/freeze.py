@@ -1,14 +1,16 @@
 """From an experiment to its frozen plan. Every file is read here, and never again."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from ctxlab.bundles.tokens import ESTIMATE, TokenCounter, at_most
+from ctxlab.core.check import Check
 from ctxlab.core.design import Design, Treatment
 from ctxlab.core.task import Task
 from ctxlab.errors import InputError, suggest
+from ctxlab.experiment.checks import freeze_check
 from ctxlab.experiment.condition import Assignments, Sources
 from ctxlab.experiment.file import Experiment, load_experiment
 from ctxlab.experiment.order import shuffle_into_blocks
@@ -33,6 +35,8 @@ def freeze(experiment: Experiment) -> Plan:
     _check_size(experiment)
     design = _design(experiment)
     tasks, graders = _graded_tasks(experiment)
+    checks, check_graders = _checks(experiment, tasks)
+    design, graders = design.model_copy(update={"checks": checks}), graders | check_graders
     counter = _counter(experiment)
     sources, built, treatments = _build(experiment, tasks, counter)
     in_messages = check_templates(experiment, sources, built, treatments)
@@ -90,14 +94,16 @@ def _known(name: str | None, experiment: Experiment) -> None:
 
 def _graded_tasks(experiment: Experiment) -> tuple[tuple[Task, ...], dict[str, Grader]]:
     graders: dict[str, Grader] = {}
+    readers: dict[str, Callable[[str], str]] = {}
     tasks = []
     for task, place in experiment.tasks:
         name = task.grader or experiment.keys.grader
         if name not in graders:
             with at(place if task.grader else experiment.document.place("grader")):
-                graders[name] = load_grader(name, experiment.path.parent)
-        tasks.append(replace(task, grader=name))
+                graders[name] = _load(name, experiment)
+            readers[name] = graders[name].reader_in(experiment.path.parent)
         with at(place):
+            tasks.append(replace(task, grader=name, expected=readers[name](task.expected)))
             graders[name].check(tasks[-1])
     if "review" in map(str.lower, graders) and not experiment.keys.rubric.strip():
         raise InputError(
@@ -105,6 +111,32 @@ def _graded_tasks(experiment: Experiment) -> tuple[tuple[Task, ...], dict[str, G
             "which says how to score a reply. Add one."
         )
     return tuple(tasks), graders
+
+
+def _checks(
+    experiment: Experiment, tasks: tuple[Task, ...]
+) -> tuple[tuple[Check, ...], dict[str, Grader]]:
+    placed = [(task, place) for task, (_, place) in zip(tasks, experiment.tasks, strict=True)]
+    graders: dict[str, Grader] = {}
+    checks = []
+    for spec in experiment.checks:
+        if (name := spec.check.grader) not in graders:
+            with at(spec.place):
+                graders[name] = _load(name, experiment)
+        checks.append(freeze_check(spec, graders[name], placed, experiment.path.parent))
+    return tuple(checks), graders
+
+
+def _load(name: str, experiment: Experiment) -> Grader:
+    grader = load_grader(name, experiment.path.parent)
+    if grader.needs_tools and not experiment.settings.tools:
+        for reader, (spec, _) in experiment.readers.items():
+            if spec.CHATS and "tools" not in spec.options:
+                raise InputError(
+                    f'"{name}" looks for a tool call, but reader "{reader}" is given no tools. '
+                    'Name their file under "tools".'
+                )
+    return grader
 
 
 def _counter(experiment: Experiment) -> TokenCounter:

@@ -46,10 +46,10 @@ class Columns:
         return {_root(name, self.table) for name in self.sources.get(field, ())}
 
 
-def value_at(table: Table, name: str, index: int) -> Any:
+def value_at(table: Table, name: str, index: int, keep_types: bool = False) -> Any:
     """Returns a row's value in a column or at a dotted path, or None if it has none there."""
     root = _root(name, table)
-    value = table.value(index, root) if root in table.columns else None
+    value = table.value(index, root, keep_types) if root in table.columns else None
     for key in name[len(root) :].split(".")[1:]:
         value = _inside(value, key)
     return value

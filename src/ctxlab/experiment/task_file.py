@@ -27,6 +27,7 @@ from ctxlab.experiment.task_columns import (
     holds,
     listed,
     text_at,
+    value_at,
 )
 from ctxlab.experiment.task_messages import is_chat, read_chat
 from ctxlab.files.tables import Table, cell_text, read_table
@@ -36,8 +37,10 @@ from ctxlab.records import Frozen, sha256
 
 _YES = ("yes", "y", "true", "1", "1.0", "x")
 _NO = ("no", "n", "false", "0", "0.0", "")
-_ANSWER_GRADERS = ("", "contains", "exact", "regex", "number", "choice")
+_ANSWER_GRADERS = ("", "contains", "exact", "regex", "number", "choice", "f1")
 """These compare a reply with an answer. Any other gets `expected` as the file has it."""
+JSON_GRADERS = ("json_schema", "tool_call")
+"""These tell 3 from "3", so a YAML mapping keeps its numbers and booleans for them."""
 _GRADER_COLUMNS = {"number": ("tolerance",), "action": ("actions", "fields")}
 _PLAIN_TRUTHS = ("expected", *ALIASES["expected"])
 
@@ -82,6 +85,9 @@ class Uses:
     in_templates: Collection[str] = ()
     pipeline: bool = False
     """A reader is the user's own function, which is given every column."""
+    check_graders: Collection[str] = ()
+    json_columns: Collection[str] = ()
+    """Those that a check gives to one of `JSON_GRADERS`."""
 
 
 def read_tasks(
@@ -107,7 +113,8 @@ def read_tasks(
     tasks = _distinct(rows, path, sampling=keys.count is not None)
     if keys.count:
         tasks = _sample(tasks, keys.count, uses.seed, path)
-    _say_unused(rows, {task.grader or uses.grader for task, _ in tasks}, path)
+    graders = {task.grader or uses.grader for task, _ in tasks}
+    _say_unused(rows, graders.union(uses.check_graders), path)
     _say_doubts(rows, tasks, path)
     return _copies_as_families(tasks)
 
@@ -152,6 +159,14 @@ class _Rows:
                 named[field] = "\n\n".join(filter(None, texts))
         for name in (*self._paths, *self._taken.intersection(self.uses.columns)):
             named.setdefault(name, text_at(self.table, name, index))
+        sources = {name: name for name in self.uses.json_columns}
+        if "expected" in sources or self._grader(index).replace("-", "_") in JSON_GRADERS:
+            for field in ("expected", "harmful"):
+                if names := self.columns.sources.get(field):
+                    sources[field] = names[0]
+        for key, name in sources.items():
+            if isinstance(value := value_at(self.table, name, index, keep_types=True), dict):
+                named[key] = cell_text(value)
         return named
 
     def task(self, index: int, row: dict[str, str], task_id: str) -> Task:

@@ -16,7 +16,7 @@ from ctxlab.errors import InputError
 from ctxlab.files import _delimited, _json
 from ctxlab.files._header import check_size, column_key
 from ctxlab.files._rows import descend, holds_rows, row_paths
-from ctxlab.files.documents import Document, json_document, parse_document, refuse_code_fence
+from ctxlab.files.documents import Document, json_document, parse_document, refuse_code_fence, typed
 from ctxlab.files.text import MAX_TEXT_BYTES, MB, decode, read_bytes, too_large_unpacked
 
 __all__ = ["Table", "cell_text", "column_key", "read_table", "table_from_records"]
@@ -43,10 +43,14 @@ class Table:
     """By column, the rows that hold a list or a mapping. None for a format that has only text."""
     found_at: str = ""
     """The dotted path of the rows in their file."""
+    typed_cells: Mapping[tuple[int, str], str] | None = None
+    """YAML mappings that hold bare numbers or booleans, as JSON that keeps them so."""
 
-    def value(self, index: int, column: str) -> Any:
+    def value(self, index: int, column: str, keep_types: bool = False) -> Any:
         """Returns a cell as the list or mapping that the file has there, or else as text."""
         cell = self.rows[index][column]
+        if keep_types and self.typed_cells:
+            cell = self.typed_cells.get((index, column), cell)
         return _json.loads(cell) if self.nested and index in self.nested.get(column, ()) else cell
 
     def parsed(self, value: Any) -> Any:
@@ -236,7 +240,7 @@ def _from_document(document: Document, rows: str) -> Table:
 def _from_records(records: Iterable[Any], place: Callable[[int], str], path: Path) -> Table:
     rows: list[dict[str, str]] = []
     blank: dict[str, str] = {}
-    nested = defaultdict(set)
+    nested, typed_cells = defaultdict(set), {}
     for record in records:
         if not isinstance(record, dict):
             raise InputError(f"{place(len(rows))}: a row should map column names to values.")
@@ -244,8 +248,10 @@ def _from_records(records: Iterable[Any], place: Callable[[int], str], path: Pat
         for key, value in zip(keys, record.values(), strict=True):
             if isinstance(value, dict | list):
                 nested[key].add(len(rows))
+            if isinstance(value, dict) and (with_types := typed(value)) != value:
+                typed_cells[len(rows), key] = cell_text(with_types)
         rows.append(dict(zip(keys, map(cell_text, record.values()), strict=True)))
         blank.update(dict.fromkeys(keys, ""))
         check_size(len(rows) * len(blank), path)
     full = [row if len(row) == len(blank) else blank | row for row in rows]
-    return Table(tuple(blank), full, place, nested)
+    return Table(tuple(blank), full, place, nested, typed_cells=typed_cells)

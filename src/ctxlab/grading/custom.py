@@ -1,15 +1,20 @@
-"""A user's function as a grader: `function(reply: str, task: dict[str, str])`."""
+"""A user's function as a grader: `function(reply: str, task: dict[str, str])`.
+
+It may also ask by name for `transcript` and `patch`.
+"""
 
 import inspect
 import numbers
 import reprlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from ctxlab import functions
 from ctxlab.core.outcome import Grade, Outcome
 from ctxlab.core.task import Task
+from ctxlab.core.transcript import as_json
 from ctxlab.errors import InputError, suggest
 from ctxlab.grading.grader import Grader
 from ctxlab.grading.user_module import import_fresh
@@ -17,6 +22,13 @@ from ctxlab.grading.user_module import import_fresh
 _KEYS = ("score", "harmful", "action", "detail")
 _VERSION = 2
 """Changes with what the function is given, which the digest of its file cannot show."""
+_ARGUMENTS: dict[str, Callable[[Outcome, Task], Any]] = {
+    "reply": lambda outcome, task: outcome.reply,
+    "task": lambda outcome, task: _as_row(task),
+    "transcript": lambda outcome, task: as_json(outcome.transcript),
+    "patch": lambda outcome, task: outcome.facts.get("patch", ""),
+}
+_USUAL = ("reply", "task")
 
 
 def _imported(name: str, folder: Path) -> tuple[Callable[..., Any], str]:
@@ -39,11 +51,12 @@ def _imported(name: str, folder: Path) -> tuple[Callable[..., Any], str]:
 def load_custom(name: str, folder: Path) -> Grader:
     function, digest = _imported(name, folder)
     name = functions.shown(name)
-    _check_signature(function, name)
+    in_order, by_name = _arguments(function, name)
 
     def grade(outcome: Outcome, task: Task) -> Grade:
+        given = {key: _ARGUMENTS[key](outcome, task) for key in (*in_order, *by_name)}
         try:
-            result = function(outcome.reply, _as_row(task))
+            result = function(*[given.pop(key) for key in in_order], **given)
         except SystemExit as stop:
             raise RuntimeError(f"{name} called sys.exit({stop.code!r})") from None
         return _as_grade(result, name)
@@ -51,15 +64,25 @@ def load_custom(name: str, folder: Path) -> Grader:
     return Grader(version=f"{_VERSION}-{digest}", grade=grade, slow=True)
 
 
-def _check_signature(function: Callable[..., Any], name: str) -> None:
+def _arguments(function: Callable[..., Any], name: str) -> tuple[Sequence[str], Sequence[str]]:
+    """Return what the function is given in order, and what it is given by name."""
     if inspect.iscoroutinefunction(function):
         raise InputError(f'grader "{name}" is async. Make it a plain function.')
     try:
-        inspect.signature(function).bind("", {})
-    except TypeError:
-        raise InputError(f'grader "{name}" should take two arguments: (reply, task).') from None
+        signature = inspect.signature(function)
     except ValueError:
-        return  # a compiled function may not tell its signature
+        return _USUAL, ()  # a compiled function may not tell its signature
+    named = [key for key in signature.parameters if key in _ARGUMENTS]
+    further = [key for key in named if key not in _USUAL]
+    for in_order, by_name in ((_USUAL, further), ((), named)):
+        with suppress(TypeError):
+            signature.bind(*in_order, **dict.fromkeys(by_name))
+            if in_order or by_name:
+                return in_order, by_name
+    raise InputError(
+        f'grader "{name}" should take two arguments: (reply, task). It may also ask by name for '
+        "transcript and patch."
+    )
 
 
 def _as_row(task: Task) -> dict[str, str]:

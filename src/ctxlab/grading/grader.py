@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 from ctxlab.core.outcome import Grade, Outcome
@@ -19,3 +21,12 @@ class Grader:
     """The JSON schema that the reply is decoded under."""
     slow: bool = False
     """It may block, so it runs in a thread."""
+    needs_tools: bool = False
+    """It grades tool calls, which a chat model makes only if it is given tools."""
+    read: Callable[[str, Path], str] | None = None
+    """From an `expected` that may name a file in that folder, to the text that the plan keeps."""
+
+    def reader_in(self, folder: Path) -> Callable[[str], str]:
+        """Return `read` for one folder. It reads each file once."""
+        read = self.read
+        return str if read is None else cache(lambda expected: read(expected, folder))

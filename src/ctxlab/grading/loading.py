@@ -13,6 +13,8 @@ from ctxlab.grading.custom import load_custom
 from ctxlab.grading.grader import Grader
 from ctxlab.reasoning import split_reasoning
 
+GRADERS = "ctxlab.grading.graders"
+
 
 def schema_for(task: Task) -> dict[str, Any] | None:
     """A user's function has none, so this needs no file."""
@@ -30,7 +32,7 @@ def load_grader(name: str, folder: Path) -> Grader:
 
 @cache
 def _built_in(name: str) -> Grader:
-    grader: Grader = plugins.load("ctxlab.grading.graders", name.lower(), "grader").GRADER
+    grader: Grader = plugins.load(GRADERS, name.lower(), "grader").GRADER
     return _on_answers(grader)
 
 
@@ -45,7 +47,7 @@ def _on_answers(grader: Grader) -> Grader:
             grades.append(grader.grade(outcome, single))
             if grades[-1].score in (1, None):
                 return grades[-1]
-        return max(grades, key=lambda grade: grade.score or 0)
+        return max(grades, key=lambda grade: (grade.score or 0, grade.status == "unparsed"))
 
     def check(task: Task) -> None:
         for single in _one_per_answer(task):

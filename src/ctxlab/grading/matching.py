@@ -39,6 +39,11 @@ def require_expected(task: Task) -> None:
         raise InputError('"expected" is empty. Fill it in or remove the row.')
 
 
+def refuse_harmful(task: Task) -> None:
+    if task.harmful.strip():
+        raise InputError('this grader cannot look for "harmful". Empty it, or use another grader.')
+
+
 def check_by(matches: Matcher, task: Task) -> None:
     require_expected(task)
     if task.harmful.strip() and matches(task.expected, task.harmful):

@@ -7,6 +7,7 @@ from ctxlab.analysis.intervals import Interval
 from ctxlab.analysis.results import ArmResult, Comparison, Usage
 from ctxlab.core.design import Decision
 from ctxlab.reporting.layout import UNKNOWN, Column, Columns, money, number, percent
+from ctxlab.reporting.section import Table
 from ctxlab.reporting.sentences import explain, p_value, points, span
 
 _Row = TypeVar("_Row")
@@ -95,6 +96,31 @@ def comparison_table(found: Sequence[Comparison], any_harm: bool) -> Columns:
         },
     )
     return Columns(pair_names(found), [*effects, *_ratio_columns(found)])
+
+
+def check_table(arms: Sequence[ArmResult], found: Sequence[Comparison]) -> Table | None:
+    """Return a row for each named check and comparison, or for each arm if none is compared."""
+    means = {(check.name, arm.condition): check.score for arm in arms for check in arm.checks}
+    if not means:
+        return None
+    if not found:
+        scores = [(*key, percent(score, 1)) for key, score in means.items()]
+        return Table(("check", "arm", "score"), scores)
+    labels = pair_names(found)
+    rows = [
+        (
+            check.name,
+            label,
+            *(percent(means[check.name, arm], 1) for arm in (each.baseline, each.condition)),
+            UNKNOWN if check.difference is None else points(check.difference),
+            UNKNOWN if check.difference is None else span(check.interval),
+            check.verdict.replace("_", " "),
+        )
+        for same_check in zip(*(each.checks for each in found), strict=True)
+        for label, each, check in zip(labels.values, found, same_check, strict=True)
+    ]
+    headers = ("from", "to", "points", "95% interval,\nover all checks", "verdict")
+    return Table(("check", labels.header, *headers), rows)
 
 
 def _ratio_columns(found: Sequence[Comparison]) -> Iterator[Column]:

@@ -10,7 +10,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from ctxlab.analysis.results import Findings, Omnibus
 from ctxlab.errors import InputError
-from ctxlab.reporting.columns import grouped_warnings
+from ctxlab.reporting.columns import check_table, grouped_warnings
 from ctxlab.reporting.forest import forest
 from ctxlab.reporting.page_cells import page_cells
 from ctxlab.reporting.page_tables import column_kinds, reader_tables
@@ -82,6 +82,7 @@ def reader_content(overall: Omnibus, model: str | None, findings: Findings) -> d
             (c.verdict, sentence(c, decision), saving_sentence(c, decision)) for c in found
         ],
         "warnings": list(grouped_warnings(found, decision)),
+        "checks": check_table(arms, found),
         "omnibus": p_value(overall.p) if overall.p is not None and len(arms) > 2 else None,
         **reader_tables(arms, found)._asdict(),
     }

@@ -17,6 +17,7 @@ _WARNINGS: dict[WarningName, str] = {
     "calibration_moved": "Two arms that were declared identical scored differently. That happens "
     "by chance in up to 1 wave of 20; otherwise something besides the context varies.",
     "ceiling": "Every arm scored at or near 100%, so no gain could show. Use harder tasks.",
+    "check_harmed": "{condition} did worse than {baseline} on a named check, whatever the score.",
     "different_meters": "The arms' tokens were measured differently, so they are not compared.",
     "floor": "Every arm scored at or near 0%, so no difference could show. Check the grader and "
     "the tasks, and add a positive control.",
@@ -105,7 +106,15 @@ def sentence(found: Comparison, decision: Decision) -> str:
     if found.verdict == "inconclusive" and found.p >= ALPHA and not _holds_zero(found.interval):
         size += f", but the adjusted p is {p_value(found.p)}"
     harm = _HARM.get(found.harm.verdict, "") if found.harm else ""
-    return f"{claim}: {size}{harm}{_outlook(found)}."
+    return f"{claim}: {size}{harm}{_outlook(found)}.{_moved_checks(found)}"
+
+
+def _moved_checks(found: Comparison) -> str:
+    said = ""
+    for verdict in ("harmed", "helped"):
+        if names := [f'"{check.name}"' for check in found.checks if check.verdict == verdict]:
+            said += f" It {verdict} on the check{'s' * (len(names) > 1)} {', '.join(names)}."
+    return said
 
 
 def _holds_zero(interval: Interval) -> bool:

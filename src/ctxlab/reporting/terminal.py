@@ -9,7 +9,7 @@ from rich.text import Text
 
 from ctxlab.analysis.results import ArmResult, Change, Comparison, Findings
 from ctxlab.core.design import Decision
-from ctxlab.reporting.columns import arm_table, comparison_table, grouped_warnings
+from ctxlab.reporting.columns import arm_table, check_table, comparison_table, grouped_warnings
 from ctxlab.reporting.layout import Paragraph, percent, table
 from ctxlab.reporting.report import Report
 from ctxlab.reporting.sentences import bill, p_value, saving_sentence, sentence
@@ -60,6 +60,8 @@ def render(findings: Findings) -> RenderableType:
         parts += [Text()] if any(each.warnings for each in found) else []
         for name, scope, words in grouped_warnings(found, findings.decision):
             parts.append(Paragraph(f"! {name}{scope and f' ({scope})'}: {words}", "yellow"))
+        if checks := check_table(arms, found):
+            parts += [Text(), table(checks.headers, checks.rows)]
         parts += _tables(arms, [each for each in found if each.tasks], overall.p)
     return Group(*parts[1:]) if parts else Text("This wave has no cells.")
 

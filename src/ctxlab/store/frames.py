@@ -4,6 +4,7 @@ import pandas as pd
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
+from ctxlab.core.check import FRAME_PREFIX
 from ctxlab.core.design import Design
 from ctxlab.errors import CtxlabError
 from ctxlab.store.schema import literal
@@ -32,6 +33,10 @@ _BATCH_ROWS = 8192
 
 def cell_frame(db: DuckDBPyConnection, wave_id: str) -> pd.DataFrame:
     cells = pd.concat([_part(db, query, wave_id) for query in _PARTS], axis=1, join="inner")
+    for check in design_of(db, wave_id).checks:
+        scores = f"(FROM checks WHERE name = {literal(check.name)})"
+        query = f"SELECT position, score FROM raw.cells JOIN {scores} USING (wave_id, cell_id)"
+        cells[FRAME_PREFIX + check.name] = _part(db, query, wave_id)["score"]
     stopped = (cells["status"] == "skipped") & cells["skip"].isna()
     return cells.assign(skip=cells["skip"].mask(stopped, "stopped")).reset_index(drop=True)
 

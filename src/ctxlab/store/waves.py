@@ -105,6 +105,10 @@ def cell_and_calls(db: DuckDBPyConnection, cell_id: str) -> tuple[Rows, Rows]:
     return rows(db, f"{cell} WHERE cell_id = ?", cell_id), rows(db, calls, cell_id)
 
 
+def checks_of_cell(db: DuckDBPyConnection, cell_id: str) -> Rows:
+    return rows(db, "FROM checks WHERE cell_id = ?", cell_id)
+
+
 def rows(db: DuckDBPyConnection, query: str, *parameters: object) -> Rows:
     """Return a query's rows as dicts."""
     result = db.execute(query, parameters)

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from ctxlab.cli.options import Data, argument
 from ctxlab.errors import InputError
 from ctxlab.store.store import Store
-from ctxlab.store.waves import cell_and_calls, find_wave
+from ctxlab.store.waves import cell_and_calls, checks_of_cell, find_wave
 from ctxlab.text import printable
 
 _CELL = "task condition reader repeat status score harmful action detail grader_version task_run_id"
@@ -23,16 +23,24 @@ def command(
     with store.read() as db:
         cell = f"{find_wave(db, None).id}.{cell}" if cell.isdecimal() else cell
         found, calls = cell_and_calls(db, cell)
+        checks = checks_of_cell(db, cell)
     if not found:
         listing = store.command('sql "SELECT cell_id, task, condition, status FROM cells"')
         raise InputError(f'There is no cell "{cell}". To list them, run: {listing}')
-    text = "\n".join(_lines(found[0], calls))
+    text = "\n".join(_lines(found[0], checks, calls))
     print(printable(text) if sys.stdout.isatty() else text)
 
 
-def _lines(cell: dict[str, Any], calls: list[dict[str, Any]]) -> Iterator[str]:
+def _lines(
+    cell: dict[str, Any], checks: list[dict[str, Any]], calls: list[dict[str, Any]]
+) -> Iterator[str]:
     yield f"Cell {cell['cell_id']}"
     yield from _fields(cell, f"{_CELL} expected")
+    if checks:
+        yield "\nChecks"
+    for check in checks:
+        score = "no score" if check["score"] is None else f"{check['score']:g}"
+        yield f"  {check['name']:15} {score}" + (f" ({check['detail']})" if check["detail"] else "")
     if not calls and cell["reply"] is not None:
         yield from ("--- reply", cell["reply"])
     for call in calls:

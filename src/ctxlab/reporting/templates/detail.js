@@ -69,6 +69,11 @@ function facts(cell, record) {
   return make("dl", {}, known.map(fact));
 }
 
+function checks(record) {
+  const line = ({ name, score, detail }) => `${name}: ${score === null ? "no score" : number(score)}${detail ? ` (${detail})` : ""}`;
+  return JSON.parse(record.facts ?? "{}").checks?.map(line).join("\n") ?? null;
+}
+
 async function describe(cell) {
   if (index.chunk[cell] < 0) {
     const why = "The request and reply of this cell are left out, to keep this file small.";
@@ -81,6 +86,7 @@ async function describe(cell) {
     facts(cell, record),
     block("Detail", record.detail),
     block("Reply", record.reply, "reply"),
+    block("Checks", checks(record)),
     block("Action", record.action),
     block("Expected", record.expected || null),
     ...calls.flatMap(exchange),
