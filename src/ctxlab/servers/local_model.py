@@ -1,21 +1,29 @@
-"""A model from Hugging Face or a folder: finds its files, and imports it into Ollama once."""
+"""A model from Hugging Face or from disk: finds its files, and imports it into Ollama once."""
 
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Any
 
 import huggingface_hub as hub  # it loads each part on first use
 from filelock import FileLock
 
-from ctxlab.errors import InputError, RefusedError
+from ctxlab.errors import CtxlabError, InputError, RefusedError
 from ctxlab.progress import say
 from ctxlab.records import sha256
 from ctxlab.servers import daemon
 from ctxlab.servers.loopback import ask
+from ctxlab.servers.model_formats import (
+    GGUF,
+    check_architecture,
+    check_gguf,
+    choose_gguf,
+    gguf_files,
+)
 
 WEIGHTS = "model*.safetensors"
 REQUIRED = (WEIGHTS, "config.json", "tokenizer.json")
@@ -41,13 +49,16 @@ def ensure_model(source: str, url: str) -> str:
 
                 family = name.partition(":")[0] + ":"
                 outdated = [other for other in present if other.startswith(family)]
-                import_model(source, model_files(source), url, name, outdated)
+                version = _get(url, "version")["version"]
+                import_model(source, model_files(source, version), url, name, outdated)
     return name
 
 
 def model_name(source: str) -> str:
-    """A name for the source, with a tag that changes whenever a folder's files do."""
-    stats = {n: path.stat() for n, path in model_files(source).items()} if is_folder(source) else {}
+    """A name for the source, with a tag that changes whenever its files on disk do."""
+    stats = (
+        {n: path.stat() for n, path in model_files(source).items()} if is_on_disk(source) else {}
+    )
     files = [(n, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for n, s in stats.items()]
     words = re.findall(r"[a-z0-9]+", Path(source).name.lower()[:50])
     return f"{'-'.join([*words, _hash(source)])}:{_hash([IMPORT_VERSION, *files])}"
@@ -58,30 +69,55 @@ def _hash(value: object) -> str:
 
 
 def _models(url: str) -> list[str]:
-    reply = ask(f"{url}/api/tags", timeout=60)
+    return [model["name"] for model in _get(url, "tags")["models"] or []]
+
+
+def _get(url: str, route: str) -> Any:
+    reply = ask(f"{url}/api/{route}", timeout=60)
     if reply is None:
         raise RefusedError(
             f"The embedded Ollama at {url} does not answer. "
             "Run `ctxlab stop`, then run the command again."
         )
-    return [model["name"] for model in json.loads(reply)["models"] or []]
+    return json.loads(reply)
 
 
-def is_folder(source: str) -> bool:
+def is_on_disk(source: str) -> bool:
     return Path(source).is_absolute()
 
 
-def model_files(source: str) -> dict[str, Path]:
-    """Each needed file by its name, downloaded unless it is cached."""
-    if not is_folder(source):
-        with _hub(source):
-            names = _needed(source, hub.HfApi().list_repo_files(source))
-            say(f"Downloading {source} from Hugging Face (once)")
-            folder = Path(hub.snapshot_download(source, allow_patterns=names))
-    elif (folder := Path(source)).is_dir():
-        names = _needed(source, (path.name for path in folder.iterdir() if path.is_file()))
+def model_files(source: str, version: str = "") -> dict[str, Path]:
+    """Each needed file by its name, downloaded unless it is cached. A GGUF file's is `GGUF`.
+
+    With Ollama's `version`, a model that it cannot convert is refused before its weights come.
+    """
+    if not is_on_disk(source):
+        return _downloaded(source, version)
+    if (path := Path(source)).is_file():
+        files = {GGUF: path}
+    elif path.is_dir():
+        names = _needed(source, [each.name for each in path.iterdir() if each.is_file()])
+        files = {key: path / name for key, name in names.items()}
     else:
-        raise InputError(f"local:{source}: there is no such folder. Correct the reader's path.")
+        raise InputError(f"local:{source}: there is no such folder or file. Correct the path.")
+    if GGUF in files:
+        check_gguf(files[GGUF])
+    elif version:
+        check_architecture(source, files["config.json"], version)
+    return files
+
+
+def _downloaded(source: str, version: str) -> dict[str, Path]:
+    repository, _, wanted = source.partition(":")
+    with _hub(repository):
+        names = _needed(source, hub.HfApi().list_repo_files(repository), wanted)
+        if GGUF in names:
+            say(f"Downloading {names[GGUF]} of {repository} from Hugging Face (once)")
+            return {key: Path(hub.hf_hub_download(repository, n)) for key, n in names.items()}
+        if version:
+            check_architecture(source, Path(hub.hf_hub_download(source, "config.json")), version)
+        say(f"Downloading {source} from Hugging Face (once)")
+        folder = Path(hub.snapshot_download(source, allow_patterns=list(names)))
     return {name: folder / name for name in names}
 
 
@@ -90,11 +126,14 @@ def tokenizer_file(source: str) -> Path | None:
 
     An unreachable hub is an error, not None: token counts must not depend on the network.
     """
-    if is_folder(source):
+    if is_on_disk(source):
         path = Path(source) / "tokenizer.json"
         return path if path.is_file() else None
     # A copy of our own spares every later command the import of the hub's client.
+    source = source.partition(":")[0]
     kept = daemon.folder("tokenizers") / f"{sha256(source)[:16]}.json"
+    if (absent := kept.with_suffix(".absent")).exists():
+        return None
     if not kept.is_file():
         with _hub(source):
             found = hub.try_to_load_from_cache(source, "tokenizer.json")
@@ -102,6 +141,7 @@ def tokenizer_file(source: str) -> Path | None:
                 if not isinstance(found, str):
                     found = hub.hf_hub_download(source, "tokenizer.json")
             except hub.errors.RemoteEntryNotFoundError:
+                absent.touch()
                 return None
         draft = kept.with_name(os.urandom(8).hex())
         draft.write_bytes(Path(found).read_bytes())
@@ -109,17 +149,23 @@ def tokenizer_file(source: str) -> Path | None:
     return kept
 
 
-def _needed(source: str, names: Iterable[str]) -> list[str]:
+def _needed(source: str, names: list[str], wanted: str = "") -> dict[str, str]:
+    """Safetensors come before GGUF files, unless `wanted` names one of those."""
     patterns = REQUIRED + OPTIONAL
     needed = sorted(n for n in names if "/" not in n and any(fnmatchcase(n, p) for p in patterns))
-    for pattern in REQUIRED:
-        if not any(fnmatchcase(name, pattern) for name in needed):
-            raise InputError(
-                f"local:{source} has no {pattern}. A local reader needs a chat model with "
-                "safetensors weights, config.json and tokenizer.json. Choose another, or load "
-                "this one into your own Ollama and name it as ollama:MODEL."
-            )
-    return needed
+    lacking = [p for p in REQUIRED if not any(fnmatchcase(name, p) for name in needed)]
+    if (wanted or lacking) and (models := gguf_files(names)):
+        tokenizer = {name: name for name in needed if name == "tokenizer.json"}
+        return {GGUF: choose_gguf(source, models, wanted), **tokenizer}
+    if wanted:
+        raise InputError(f'local:{source} has no GGUF file to choose. Remove ":{wanted}".')
+    if lacking:
+        raise InputError(
+            f"local:{source} has no {lacking[0]}. A local reader needs a chat model as a GGUF "
+            "file, or as safetensors with config.json and tokenizer.json. Choose another, or "
+            "load this one into your own Ollama and name it as ollama:MODEL."
+        )
+    return {name: name for name in needed}
 
 
 @contextmanager
@@ -128,12 +174,12 @@ def _hub(source: str) -> Iterator[None]:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     try:
         yield
-    except InputError:
+    except CtxlabError:
         raise
     except hub.errors.HFValidationError as error:
         raise InputError(
-            f"local:{source} is neither a folder nor a Hugging Face repository. "
-            "Write it as local:OWNER/NAME or local:./FOLDER."
+            f"local:{source} is neither a path nor a Hugging Face repository. "
+            "Write it as local:OWNER/NAME, local:./FOLDER or local:./FILE.gguf."
         ) from error
     except Exception as error:  # the client lets its HTTP library's errors through
         response = getattr(error, "response", None) or getattr(error.__cause__, "response", None)

@@ -1,4 +1,4 @@
-"""Import safetensors into Ollama, and prove that the result reads text as the original does."""
+"""Import safetensors or a GGUF file into Ollama, and check that it reads text as it should."""
 
 import json
 import re
@@ -15,13 +15,15 @@ from tokenizers import Tokenizer
 from ctxlab.errors import InputError, RefusedError
 from ctxlab.progress import say
 from ctxlab.servers import daemon, ollama_server
-from ctxlab.servers.pre_tokenizer import rule_name, write_mended
+from ctxlab.servers.model_formats import GGUF
+from ctxlab.servers.pre_tokenizer import ALIGNMENT, rule_name, write_mended
 
 STEP_SECONDS = 3600
 # A model's digest covers where its layers came from. Made from a file, that is a path on this
 # machine; made from another model, it is that model's name. So every import passes through this.
 DRAFT = "ctxlab-import"
 ELSEWHERE = "Choose another model, or load this one into your own Ollama and use ollama:MODEL."
+_ONE_TOKEN = {"num_predict": 1, "num_ctx": 512, "num_thread": 1}
 
 # Counted apart, so that a surplus in one cannot hide a shortfall in another.
 SAMPLES = {
@@ -39,8 +41,11 @@ def import_model(
     try:
         with TemporaryDirectory(dir=daemon.folder("imports")) as scratch:
             _build(client, source, files, Path(scratch))
-        say(f"Checking {source} against its own tokenizer")
-        verify(client, source, DRAFT, files["tokenizer.json"])
+        if tokenizer := files.get("tokenizer.json"):
+            say(f"Checking {source} against its own tokenizer")
+            verify(client, source, DRAFT, tokenizer)
+        else:
+            _check_without_tokenizer(client, source)
         client.create(name, from_=DRAFT)
         for old in outdated:
             client.delete(old)
@@ -53,23 +58,42 @@ def import_model(
 
 
 def _build(client: ollama.Client, source: str, files: Mapping[str, Path], scratch: Path) -> None:
-    rule = rule_name(_json(files["tokenizer.json"]))
-    config = _tokenizer_config(source, files)
-    merged = scratch / "tokenizer_config.json"
-    merged.write_text(json.dumps(config), "utf-8")
+    rule = rule_name(_json(files["tokenizer.json"])) if "tokenizer.json" in files else None
     say(f"Importing {source} into Ollama (once)")
-    blobs = {n: client.create_blob(path) for n, path in {**files, merged.name: merged}.items()}
-    say(f"Converting {source} to 8 bits")
-    client.create(DRAFT, files=blobs, quantize="q8_0")
+    if GGUF in files:
+        client.create(DRAFT, files={GGUF: client.create_blob(files[GGUF])})
+    else:
+        _convert(client, source, files, scratch)
     shown = client.show(DRAFT)
     if (shown.template or "").strip() in ("", "{{ .Prompt }}") and not re.search(
         r"^RENDERER ", shown.modelfile or "", re.MULTILINE
     ):
         raise RefusedError(f"Ollama does not know the chat template of {source}. {ELSEWHERE}")
     weights = re.findall(r"^FROM (.+)$", shown.modelfile or "", re.MULTILINE)[0]
-    mended = scratch / "model.gguf"
-    if rule and write_mended(Path(weights), mended, rule):
+    mended = scratch / GGUF
+    aligned = (shown.modelinfo or {}).get("general.alignment", ALIGNMENT) == ALIGNMENT
+    if rule and aligned and write_mended(Path(weights), mended, rule):
         client.create(DRAFT, files={mended.name: client.create_blob(mended)})
+
+
+def _convert(client: ollama.Client, source: str, files: Mapping[str, Path], scratch: Path) -> None:
+    merged = scratch / "tokenizer_config.json"
+    merged.write_text(json.dumps(_tokenizer_config(source, files)), "utf-8")
+    blobs = {n: client.create_blob(path) for n, path in {**files, merged.name: merged}.items()}
+    say(f"Converting {source} to 8 bits")
+    client.create(DRAFT, files=blobs, quantize="q8_0")
+
+
+def _check_without_tokenizer(client: ollama.Client, source: str) -> None:
+    """Ollama imports any GGUF file, and learns only on loading it whether it can run it."""
+    client.generate(DRAFT, SAMPLES["prose"], raw=True, options=_ONE_TOKEN, keep_alive=0)
+    about = client.show(DRAFT).modelinfo or {}
+    is_bpe = about.get("tokenizer.ggml.model") == "gpt2"
+    if is_bpe and about.get("tokenizer.ggml.pre", "default") == "default":
+        say(
+            f"{source} names no pre-tokenizer, so JSON and digits may reach it garbled. To have "
+            "that mended and checked, name a folder that holds it and the model's tokenizer.json."
+        )
 
 
 def _tokenizer_config(source: str, files: Mapping[str, Path]) -> dict[str, Any]:
@@ -98,10 +122,9 @@ def verify(client: ollama.Client, source: str, model: str, tokenizer_path: Path)
         tokenizer = Tokenizer.from_file(tokenizer_path).compile()
     except Exception as error:  # the library raises nothing narrower
         raise InputError(f"{tokenizer_path} is no tokenizer: {error}. Fetch it again.") from error
-    options = {"num_predict": 1, "num_ctx": 512, "num_thread": 1}
     try:
         for kind, text in SAMPLES.items():
-            counted = client.generate(model, text, raw=True, options=options).prompt_eval_count
+            counted = client.generate(model, text, raw=True, options=_ONE_TOKEN).prompt_eval_count
             expected = len(tokenizer.encode(text, padding=None, truncation=None))
             if counted != expected:
                 raise RefusedError(

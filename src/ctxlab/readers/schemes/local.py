@@ -1,4 +1,4 @@
-"""`local:HF_REPO_OR_FOLDER`: a model on the embedded Ollama server."""
+"""`local:HF_REPO_OR_PATH`: a model on the embedded Ollama server."""
 
 import asyncio
 from pathlib import Path
@@ -14,6 +14,7 @@ from ctxlab.readers.ollama_backend import OllamaBackend
 from ctxlab.readers.reader import Reader
 from ctxlab.readers.schemes import ollama
 from ctxlab.servers import local_model, ollama_server
+from ctxlab.servers.model_formats import check_gguf
 
 
 class Spec(ollama.Spec):
@@ -41,10 +42,16 @@ class Spec(ollama.Spec):
 
     def _source(self, folder: Path) -> str:
         path = folder / expanded(self.model)
-        if path.is_dir():
+        if path.is_file():
+            check_gguf(path)
+        if path.exists():
             return str(path.resolve())
-        if self.model.startswith((".", "/", "~")):
-            raise InputError(f"there is no folder {path}. Name a folder or a Hugging Face model.")
+        is_file = self.model.lower().endswith(".gguf") and ":" not in self.model
+        if is_file or self.model.startswith((".", "/", "~")):
+            raise InputError(
+                f"there is no {'file' if is_file else 'folder'} {path}. Name a folder, a GGUF "
+                "file, or a Hugging Face model as OWNER/NAME or OWNER/NAME:FILE.gguf."
+            )
         return self.model
 
 
