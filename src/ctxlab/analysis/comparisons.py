@@ -78,7 +78,8 @@ def _judge_all(evidence: Evidence, paired: Callable[[Pair], Paired]) -> dict[Pai
     alone = [[pair] for pair in evidence.pairs if pair not in evidence.family]
     judged: dict[Pair, Judgement] = {}
     for family in (evidence.family, *alone):
-        judgements = judge([paired(pair) for pair in family], margin, evidence.alpha, seed)
+        members = [paired(pair) for pair in family]
+        judgements = judge(members, margin, evidence.alpha, seed, evidence.design.rule)
         judged.update(zip(family, judgements, strict=True))
     return {pair: judged[pair] for pair in evidence.pairs}
 

@@ -16,7 +16,7 @@ from ctxlab.analysis.grid import Grid, Pair
 from ctxlab.analysis.intervals import ALPHA
 from ctxlab.analysis.pairs import pairs
 from ctxlab.analysis.results import Stop
-from ctxlab.core.design import ArmRole, Design
+from ctxlab.core.design import LATEST_RULE, ArmRole, Design, Rule
 
 _INTERIM_ALPHA = 0.004
 _MOST_INTERIM = 6
@@ -31,7 +31,7 @@ class Checkpoint:
     alpha: float
 
 
-def checkpoints(block_units: Sequence[int]) -> list[Checkpoint]:
+def checkpoints(block_units: Sequence[int], rule: Rule = LATEST_RULE) -> list[Checkpoint]:
     """The analyses of a plan whose blocks hold these numbers of units. The last is of it all."""
     reached = np.cumsum(block_units)
     total = sum(block_units)
@@ -78,7 +78,7 @@ def evidence_before(
     tasks = cells[~cells["control"]].drop_duplicates("task")
     units = tasks[(tasks["family"] == "") | ~tasks["family"].duplicated()]
     *interim, last = checkpoints(
-        units["block"].value_counts().reindex(blocks, fill_value=0).tolist()
+        units["block"].value_counts().reindex(blocks, fill_value=0).tolist(), design.rule
     )
     first_unsent = cells["block"][unsent].min()
     for look in interim:

@@ -9,6 +9,7 @@ from scipy.special import ndtri, stdtrit
 
 from ctxlab.analysis.intervals import ALPHA, TOLERANCE, Floats, Interval, padded_t
 from ctxlab.analysis.permutation import holm, sign_flip
+from ctxlab.core.design import LATEST_RULE, Rule
 
 Verdict = Literal["helped", "harmed", "no_effect", "inconclusive"]
 
@@ -38,9 +39,16 @@ class Judgement:
 
 
 def judge(
-    family: Sequence[Paired], margin: float, alpha: float = ALPHA, seed: int = 0
+    family: Sequence[Paired],
+    margin: float,
+    alpha: float = ALPHA,
+    seed: int = 0,
+    rule: Rule = LATEST_RULE,
 ) -> list[Judgement]:
-    """Verdicts for comparisons that share one error rate. `alpha` is what this look may spend."""
+    """Verdicts for comparisons that share one error rate. `alpha` is what this look may spend.
+
+    Give a wave's own `design.rule`, so that its verdicts stay as they were.
+    """
     adjusted = holm([min(1.0, _worst_p(paired, seed) * ALPHA / alpha) for paired in family])
     intervals = [_spanning_interval(paired, alpha) for paired in family]
     return [

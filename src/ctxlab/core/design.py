@@ -1,8 +1,8 @@
 """A wave's arms, and the rule by which its results are judged."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field, JsonValue
+from pydantic import Field, JsonValue, ValidationInfo, model_validator
 
 from ctxlab.core.check import Check
 from ctxlab.core.task import Task
@@ -12,6 +12,10 @@ ArmRole = Literal["arm", "check", "calibration", "probe"]
 """Only an `arm` joins the Holm family by default. A `check` is a placebo or a distractor, and a
 `calibration` is a declared copy of another arm. A `probe` was chosen by a search for what it might
 score, so it is compared with nothing."""
+
+Rule = Literal[1, 2]
+"""The version of the decision rule. docs/verdicts.md says how they differ."""
+LATEST_RULE: Rule = 2
 
 
 class Decision(Frozen):
@@ -66,6 +70,13 @@ class Design(Frozen):
     repeats: int = 1
     seed: int = 0
     checks: tuple[Check, ...] = ()
+    rule: Rule = LATEST_RULE
+
+    @model_validator(mode="before")
+    @classmethod
+    def _first_rule_unless_stored(cls, fields: Any, info: ValidationInfo) -> Any:
+        """A wave keeps the rule that it was frozen with, and the first had no number."""
+        return {"rule": 1, **fields} if info.mode == "json" else fields
 
 
 class Treatment(Frozen):
