@@ -149,3 +149,14 @@ def test_async_readers_share_one_loop_and_survive_an_exit(experiment):
     first, second = asyncio.run(inside_a_loop())
     assert (first["status"], second["status"]) == ("incomplete", "completed")
     assert second["comparisons"][0]["difference"] == 1 and len(loops) == 1
+
+
+def test_a_check_may_be_a_function_and_shows_in_a_notebook(lab, experiment):
+    def starts(reply, task):
+        return reply.startswith(task["expected"])
+
+    checks = {"own": starts, "unsure": {"not": {starts: "I do"}}, "short": {"max_words": 3}}
+    report = ctxlab.run(experiment | {"checks": checks})
+    [found] = report["comparisons"]
+    assert [check["difference"] for check in found["checks"]] == [1, 1, 1]
+    assert "over all checks" in report._repr_html_()
