@@ -114,13 +114,13 @@ def test_retrieval(lab, drops_one):
     def paragraph(n):
         near = f"Look for the key of vault{n} here. Ask where the key of vault{n} is."
         asked = {"id": f"q{n}", "question": f"Where is the key of vault{n}?"}
-        text = f"{near} Old records say that whoever opens vault{n} must first lift stone{n}x."
+        text = f"{near} Old tales tell where the key of vault{n} is: it lies by stone{n}x."
         return {"context": text, "qas": [asked | {"answers": [{"text": f"stone{n}x"}]}]}
 
     async def reading(body, answer):
         said = body["messages"][-1]["content"]
         vault = re.search(r"(vault\d+)\?", said)[1]
-        found = re.search(rf"{vault} must first lift (\w+)", said)
+        found = re.search(rf"{vault} is: it lies by (\w+)", said)
         answer["choices"][0]["message"]["content"] = found[1] if found else "I do not know."
 
     page, app = Page("retrieval", lab), (JOBS.parents[1] / "data/retrieval/app.py").read_text()

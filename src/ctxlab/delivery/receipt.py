@@ -139,7 +139,8 @@ def _exact_failure(built: Prompt, text: str) -> Failure | None:
             continue
         arrived = text.count(needle)
         if not arrived:
-            if needle[:DISTINCTIVE] in text or needle[-DISTINCTIVE:] in text:
+            lines = [line for line in needle.splitlines()[:20] if len(line) >= DISTINCTIVE]
+            if any(part in text for part in (needle[:DISTINCTIVE], needle[-DISTINCTIVE:], *lines)):
                 return Failure("altered", f"{name} arrived, but not byte for byte")
             return Failure("missing", f"{name} is not in the prompt that the model gets")
         if arrived > sum(content.count(needle) for content in contents):
