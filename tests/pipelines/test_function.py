@@ -237,6 +237,21 @@ def test_reuse_serves_replies_until_the_code_or_its_data_change(lab, write, serv
         assert not run()[1]
 
 
+def test_its_models_tool_calls_are_checked_if_they_are_seen(lab, write, server):
+    async def call_a_tool(body, answer):
+        call = {"type": "function", "function": {"name": "find", "arguments": "{}"}}
+        answer["choices"][0]["message"]["tool_calls"] = [call]
+
+    server.intercept, checks = call_a_tool, {"searched": {"tool_call": "find"}}
+    write(count=1, checks=checks, reader={"proof": "none"})
+    assert "model calls are not seen" in lab.run(expect=2).err
+    write(count=1, checks=checks)
+    lab.run()
+    lab.run("--reuse")
+    query = "SELECT reused, k.score FROM checks k JOIN cells USING (cell_id) ORDER BY 1"
+    assert lab.sql(query) == [(False, 1), (False, 1), (True, 1), (True, 1)]
+
+
 def test_other_paths_pass_through_and_a_stream_without_counts_is_proven(write, server):
     code = """
     def answer(prompt, context):

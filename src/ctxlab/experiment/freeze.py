@@ -129,13 +129,9 @@ def _checks(
 
 def _load(name: str, experiment: Experiment) -> Grader:
     grader = load_grader(name, experiment.path.parent)
-    if grader.needs_tools and not experiment.settings.tools:
-        for reader, (spec, _) in experiment.readers.items():
-            if spec.CHATS and "tools" not in spec.options:
-                raise InputError(
-                    f'"{name}" looks for a tool call, but reader "{reader}" is given no tools. '
-                    'Name their file under "tools".'
-                )
+    for reader, (spec, _) in experiment.readers.items():
+        if grader.needs_tools and (cause := spec.why_no_tool_calls(experiment.settings)):
+            raise InputError(f'"{name}" looks for a tool call, but reader "{reader}" {cause}')
     return grader
 
 

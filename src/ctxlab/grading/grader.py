@@ -22,7 +22,7 @@ class Grader:
     slow: bool = False
     """It may block, so it runs in a thread."""
     needs_tools: bool = False
-    """It grades tool calls, which a chat model makes only if it is given tools."""
+    """It grades tool calls, so every reader must be able to show one."""
     read: Callable[[str, Path], str] | None = None
     """From an `expected` that may name a file in that folder, to the text that the plan keeps."""
 

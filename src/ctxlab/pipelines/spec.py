@@ -44,6 +44,11 @@ class PipelineSpec(ReaderSpec):
                 "them, or give them as a context."
             )
 
+    def why_no_tool_calls(self, settings: Settings) -> str | None:
+        if self.url:
+            return None
+        return 'is a pipeline whose model calls are not seen. Use a function with a "url".'
+
     @property
     def is_versioned(self) -> bool:
         """Whether ctxlab can tell when its code has changed."""

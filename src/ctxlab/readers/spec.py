@@ -144,6 +144,12 @@ class ReaderSpec(Frozen):
                 "sent. Remove them, or use a chat model."
             )
 
+    def why_no_tool_calls(self, settings: Settings) -> str | None:
+        """Return the cause and the fix, if no reply of this reader could show a tool call."""
+        if self.CHATS and not settings.tools and "tools" not in self.options:
+            return 'is given no tools. Name their file under "tools".'
+        return None
+
     def templates(self) -> list[str]:
         """Return its own settings' templates."""
         return []
