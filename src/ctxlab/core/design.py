@@ -71,6 +71,10 @@ class Design(Frozen):
     seed: int = 0
     checks: tuple[Check, ...] = ()
     rule: Rule = LATEST_RULE
+    judged: bool = False
+    """The cells' `score` is a judge's."""
+    judge_trusted: bool = False
+    """Without people's labels, the judge's scores count at face value."""
 
     @model_validator(mode="before")
     @classmethod
