@@ -1,6 +1,7 @@
 """The package as users get it: installed outside the checkout, beside a file called tasks.py."""
 
 import json
+import re
 import subprocess
 import sys
 import tomllib
@@ -20,6 +21,35 @@ def test_every_package_is_listed_for_the_wheel():
     found = {path.parent for path in source.glob("ctxlab/*/__init__.py")}
     found |= {path.parent for path in source.glob("ctxlab/*/*/__init__.py")}
     assert {".".join(p.relative_to(source).parts) for p in found} | {"ctxlab"} == set(listed)
+
+
+MISTAKES = """
+report["comparisons"][0]["verdict"] == "helpd"  # type: ignore[comparison-overlap]
+report["arms"][0]["score"] + 1  # type: ignore[operator]
+ctxlab.run(3)  # type: ignore[arg-type]
+ctxlab.runs("a.yaml")  # type: ignore[attr-defined]
+"""
+
+
+@pytest.mark.real
+@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs a git checkout")
+def test_the_wheels_types_pass_the_docs_examples_and_find_mistakes(tmp_path):
+    """Under --strict, an `ignore` that silences nothing is an error itself."""
+
+    def run(*command):
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+
+    run("git", "clone", "--quiet", ROOT, "clone")
+    run(*UV, "build", "--wheel", "clone", "--out-dir", "dist")
+    run(*UV, "venv", "--python", sys.executable, "venv")
+    packages = [*(tmp_path / "dist").glob("*.whl"), "pandas-stubs"]
+    run(*UV, "pip", "install", "--python", "venv", "-c", ROOT / "constraints.txt", *packages)
+    examples = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/python.md").read_text())
+    (tmp_path / "script.py").write_text("\n".join([*examples, MISTAKES]))
+    run(
+        sys.executable, "-m", "mypy", "--strict", "--python-executable=venv/bin/python", "script.py"
+    )
 
 
 @pytest.mark.real

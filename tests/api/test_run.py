@@ -3,12 +3,15 @@
 import asyncio
 import io
 import json
+import os
 import re
 from pathlib import Path
 
+import httpx
 import numpy as np
 import pandas as pd
 import pytest
+from fake_hosted import FakeHosted
 from lab import look_up
 
 import ctxlab
@@ -99,7 +102,7 @@ CIRCLE.append(CIRCLE)
         ({"conditions": {1: None, "1": None}}, 'the key "1" appears twice'),
         ({"conditions": {None: None}}, "the key None is not a name"),
         ({"readers": {"a": object()}}, 'experiment["readers"]["a"]: a value of the type "object"'),
-        ({"grader": lambda reply: 1}, 'experiment["grader"]: grader "<lambda>" should take two'),
+        ({"grader": lambda answer: 1}, 'experiment["grader"]: grader "<lambda>" should take two'),
         ({"rubric": CIRCLE}, 'experiment["rubric"][0]: it nests'),
         ({"tasks": []}, "tasks holds no tasks"),
         ({"tasks": ["Why?"]}, "tasks[0]: a row should map column names to values"),
@@ -160,3 +163,18 @@ def test_a_check_may_be_a_function_and_shows_in_a_notebook(lab, experiment):
     [found] = report["comparisons"]
     assert [check["difference"] for check in found["checks"]] == [1, 1, 1]
     assert "over all checks" in report._repr_html_()
+
+
+def test_a_functions_model_calls_pass_through_the_tap(experiment):
+    def answer(prompt, context):
+        body = {"model": "m", "messages": [{"role": "user", "content": f"{context}\n{prompt}"}]}
+        sent = httpx.post(f"{os.environ['OPENAI_BASE_URL']}/chat/completions", json=body)
+        return sent.json()["choices"][0]["message"]["content"]
+
+    before = dict(os.environ)
+    with FakeHosted() as server:
+        report = ctxlab.run(experiment | {"readers": {"mine": {"use": answer, "url": server.url}}})
+    assert [(arm["proof"], arm["statuses"]["graded"]) for arm in report["arms"]] == [
+        ("wire", 8)
+    ] * 2
+    assert os.environ.get("OPENAI_BASE_URL") == before.get("OPENAI_BASE_URL")
