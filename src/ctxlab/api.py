@@ -46,14 +46,14 @@ def run(
         plan = freeze_file(Path(path))
     else:
         raise InputError(f"run takes a file's path or a dict, not a {type(path).__name__}.")
-    return _unless_interrupted(run_wave(plan, Store(data), reuse=reuse))
+    return Report._of(run_wave(plan, Store(data), reuse=reuse))
 
 
 def rerun(wave: str | None = None, *, data: str | Path | None = None) -> Report:
     """Send a wave's error, undelivered and pending cells, and return its report."""
     from ctxlab.flows.launch import rerun_wave
 
-    return _unless_interrupted(rerun_wave(wave, Store(data)))
+    return Report._of(rerun_wave(wave, Store(data)))
 
 
 def report(wave: str | None = None, *, data: str | Path | None = None) -> Report:
@@ -81,12 +81,3 @@ def sql(query: str, *, data: str | Path | None = None) -> pd.DataFrame:
     """Return the answer to a read-only query."""
     with run_query(Store(data), query) as result:
         return result.df()
-
-
-def _unless_interrupted(found: reporting.Report) -> Report:
-    """The wave has stopped in good order. The caller's loop, or notebook, must stop too."""
-    from ctxlab.execution.limits import INTERRUPTED
-
-    if found.wave.detail == INTERRUPTED:
-        raise KeyboardInterrupt(f'What was sent is kept. To go on: ctxlab.rerun("{found.wave.id}")')
-    return Report._of(found)

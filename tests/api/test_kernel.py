@@ -51,9 +51,8 @@ def test_a_wave_is_interrupted_resumed_and_shown(lab, kernel):
         return client.execute_interactive(code, timeout=120, output_hook=watch)["content"]
 
     assert cell(SETUP)["status"] == "ok"
-    # With `await` in a cell, the kernel itself turns an interrupt into no exception.
     stopped = cell("await asyncio.sleep(0)\nctxlab.run(experiment)")
-    assert stopped["ename"] == "KeyboardInterrupt" and "ctxlab.rerun(" in stopped["evalue"]
+    assert stopped["status"] == "ok" and "It was interrupted." in shown["text/html"]
     assert lab.statuses().keys() == {"graded", "pending"}
     assert cell("ctxlab.rerun()")["status"] == "ok"
     assert lab.statuses() == {"graded": 24}

@@ -15,7 +15,6 @@ from ctxlab.store.journal import Row
 
 T = TypeVar("T")
 IN_A_ROW = 10
-INTERRUPTED = "It was interrupted."
 
 
 class RunLimits:
@@ -117,7 +116,7 @@ class RunLimits:
                 task.cancel()
             else:
                 say("Finishing the calls in flight. Interrupt again to drop them.")
-                self.stop(INTERRUPTED)
+                self.stop("It was interrupted.")
 
         idle, self.interrupt = self.interrupt, lambda: loop.call_soon_threadsafe(interrupt)
         try:
