@@ -16,15 +16,15 @@ from itertools import groupby, product
 
 import numpy as np
 
-from ctxlab.analysis.early_stopping import Checkpoint, checkpoints
+from ctxlab.analysis.early_stopping import Checkpoint, checkpoints, final
 from ctxlab.analysis.grid import Tally, pair_up
 from ctxlab.analysis.intervals import ALPHA, Floats, padded_t
 from ctxlab.analysis.verdict import Judgement, judge
 from ctxlab.experiment.order import block_size
 
 MARGIN = 0.10
-LEAST_COVERAGE = 0.93
-MOST_FALSE = 0.065
+LEAST_COVERAGE = 0.935
+MOST_FALSE = 0.055
 SIZES = (6, 15, 30, 60, 200)
 
 Rng = np.random.Generator
@@ -121,6 +121,7 @@ class Rates:
     """Waves with any false `helped`, `harmed` or `no_effect`."""
     helped: float
     saved: float
+    no_worse: float
 
     @property
     def calibrated(self) -> bool:
@@ -155,6 +156,19 @@ def scenarios() -> Iterator[Scenario]:
         yield Scenario("Rare flips, at the worst rate", rare_flips, tasks, effect, repeats=1)
 
 
+def losses() -> Iterator[Scenario]:
+    """A loss of exactly the margin, where `no_worse` is most often false."""
+    for group, world, tasks, options in (
+        ("Binary", binary, 60, {}),
+        ("Graded in quarters", quarters, 60, {}),
+        ("Concentrated harm", concentrated, 60, {}),
+        ("Many small gains, rare collapses, 1 repeat", lopsided, 30, {"repeats": 1}),
+        ("A fifth of one arm's failures missing", failures_lost, 60, {}),
+        ("Early stopping, concentrated", concentrated, 120, {"stop_early": True}),
+    ):
+        yield Scenario(group, world, tasks, -MARGIN, **options)
+
+
 POWERED = Scenario("Pass rates 0.35 and 0.65", binary, 30, 0.3)
 STOPPED = Scenario("Pass rates 0.35 and 0.65, early stopping", binary, 120, 0.3, stop_early=True)
 STOPPED_SMALL = Scenario(STOPPED.group, binary, 30, 0.3, stop_early=True)
@@ -186,7 +200,7 @@ def conclude(
     for look in planned:
         family = [pair_up(baseline, condition, unit, unit < look.units) for condition in conditions]
         judged = judge(family, MARGIN, look.alpha)
-        if all(each.verdict != "inconclusive" for each in judged):
+        if all(final(each, MARGIN) for each in judged):
             break
     return judged, look
 
@@ -200,7 +214,8 @@ def measure(scenario: Scenario, draws: int) -> Rates:
         low, high = judged[0].interval
         wrong = any(false.get(each.verdict, False) for each in judged)
         saved = 1 - look.units / planned[-1].units
-        outcomes.append((low <= effect <= high, wrong, judged[0].verdict == "helped", saved))
+        helped = judged[0].verdict == "helped"
+        outcomes.append((low <= effect <= high, wrong, helped, saved, judged[0].no_worse))
     return Rates(*np.mean(outcomes, axis=0).tolist())
 
 
@@ -233,6 +248,10 @@ def main() -> int:
             )
             print(f"coverage {rates.coverage:.1%}")
             passed &= rates.calibrated and rates.helped >= helped and rates.saved >= saved
+    for each in (each for each in losses() if args.only in each.name):
+        rates = measure(each, args.draws)
+        print(f"{each.name}: no_worse {rates.no_worse:.1%}", flush=True)
+        passed &= rates.no_worse <= ALPHA
     print("Every target was met." if passed else "A target was missed.")
     return 0 if passed else 1
 

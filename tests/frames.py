@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ctxlab.analysis.findings import analyse
-from ctxlab.core.design import Arm, Decision, Design
+from ctxlab.core.design import LATEST_RULE, Arm, Decision, Design
 
 
 def cells(**scores):
@@ -19,9 +19,9 @@ def cells(**scores):
     return frame.assign(status=status, proof="rendered", reader="small")
 
 
-def design(*arms, control=None, **decision):
+def design(*arms, control=None, rule=LATEST_RULE, **decision):
     listed = tuple(Arm(name=arm) if isinstance(arm, str) else arm for arm in arms)
-    return Design(arms=listed, control=control, decision=Decision(**decision))
+    return Design(arms=listed, control=control, decision=Decision(**decision), rule=rule)
 
 
 def findings(frame, rule=None, baseline=None):

@@ -1,3 +1,6 @@
+import runpy
+from pathlib import Path
+
 import numpy as np
 import pytest
 from frames import cells, design, first, per_arm
@@ -84,3 +87,26 @@ def test_a_total_that_is_all_one_task_has_no_interval():
     frame = cells(full=[1] * 3, short=[1] * 3).assign(tool_calls=[0, 0, 9, 1, 1, 1])
     calls = first(frame).costs.tool_calls
     assert (calls.ratio, calls.ratio_interval) == (pytest.approx(1 / 3), None)
+
+
+@pytest.mark.parametrize(
+    ("tasks", "repeats", "rule", "saving"),
+    [(30, 1, 2, "typical_only"), (30, 3, 2, "shown"), (60, 1, 2, "shown"), (30, 1, 1, "shown")],
+)
+def test_a_total_is_claimed_only_if_one_runaway_would_not_undo_it(tasks, repeats, rule, saving):
+    scores = [[task % 2] * repeats for task in range(tasks)]
+    found = first(spending(500, scores, scores), design("full", "short", rule=rule))
+    assert found.costs.saving == saving
+
+
+def test_nothing_is_claimed_for_the_typical_task_when_runaways_ate_the_saving():
+    frame = spending(500)
+    frame.loc[119, "input_tokens"] = 30_000
+    costs = first(frame).costs
+    assert costs.tokens.task_ratio_interval[1] < 0.8 and costs.saving == "not_shown"
+
+
+@pytest.mark.parametrize(("rule", "calibrated"), [(1, False), (2, True)])
+def test_savings_are_rarely_false_when_some_runs_run_away(rule, calibrated):
+    bench = runpy.run_path(Path(__file__).parents[2] / "benchmarks/saving_calibration.py")
+    assert (bench["measure"](100, 0.4, 0.05, 0.8, 600, rule)["shown"] <= 0.05) == calibrated

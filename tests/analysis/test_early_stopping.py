@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from frames import cells, design, findings, first
+from scipy.special import ndtri
 
 from ctxlab.analysis.early_stopping import checkpoints, settled
 from ctxlab.analysis.intervals import padded_t
@@ -33,9 +34,14 @@ def stopped(frame, blocks):
 
 @pytest.mark.parametrize("units", [1, 6, 23, 30, 120, 25_000])
 def test_the_looks_spend_five_percent_in_all(units):
-    planned = checkpoints(np.bincount(np.arange(units) // block_size(units)).tolist())
-    assert sum(look.alpha for look in planned) == pytest.approx(0.05)
-    assert planned[-1].units == units and planned[-1].alpha > 0.025
+    blocks = np.bincount(np.arange(units) // block_size(units)).tolist()
+    assert sum(look.alpha for look in checkpoints(blocks, rule=1)) == pytest.approx(0.05)
+    planned = checkpoints(blocks)
+    assert planned[-1].units == units and planned[-1].alpha > 0.04
+    seen, alphas = np.array([(look.units, look.alpha) for look in planned]).T
+    steps = np.random.default_rng(0).normal(size=(400_000, len(seen)))
+    z = (steps * np.sqrt(np.diff(seen, prepend=0))).cumsum(axis=1) / np.sqrt(seen)
+    assert (np.abs(z) > ndtri(1 - alphas / 2)).any(axis=1).mean() == pytest.approx(0.05, abs=0.001)
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -63,9 +69,19 @@ def test_an_unplanned_stop_leaves_missing_cells():
     assert (found.verdict, found.missing, found.stopped) == ("inconclusive", 200, None)
 
 
-def test_a_wave_that_ran_to_its_end_still_pays_for_its_looks():
-    found = first(in_blocks(none=[0, 1] * 60, notes=[1, 0] * 60), RULE)
-    assert found.interval == pytest.approx(padded_t(np.array([1.0, -1.0] * 60), 0.03))
+@pytest.mark.parametrize(("rule", "alpha"), [(1, 0.03), (2, 0.0436)])
+def test_a_wave_that_ran_to_its_end_still_pays_for_its_looks(rule, alpha):
+    frozen = design("none", "notes", stop_early=True, rule=rule)
+    found = first(in_blocks(none=[0, 1] * 60, notes=[1, 0] * 60), frozen)
+    assert found.interval == pytest.approx(padded_t(np.array([1.0, -1.0] * 60), alpha))
+
+
+def test_a_wave_does_not_stop_just_short_of_no_worse():
+    frame = in_blocks(none=[0, 1] * 36, notes=[0, 1] * 36)
+    at_look = first(stopped(frame, 12), RULE)
+    assert (at_look.verdict, at_look.no_worse, at_look.stopped.units) == ("no_effect", False, 48)
+    assert stopping_block(frame) is None
+    assert stopping_block(frame, design("none", "notes", stop_early=True, rule=1)) == 12
 
 
 def test_every_comparison_must_be_settled():

@@ -27,14 +27,14 @@ def test_the_four_verdicts(none, notes, verdict):
 
 
 def test_a_clear_interval_is_not_enough_without_the_sign_flip():
-    frame = cells(none=[0] * 8, a=[1] * 7 + [0], b=[0] * 8, c=[0] * 8, d=[0] * 8)
+    frame = cells(none=[0] * 8, a=[1] * 6 + [0] * 2, b=[0] * 8, c=[0] * 8, d=[0] * 8)
     found = first(frame)
-    assert found.interval[0] > 0 and found.observed_p == 2 / 2**7
-    assert (found.p, found.verdict) == (4 * 2 / 2**7, "inconclusive")
+    assert found.interval[0] > 0 and found.observed_p == 2 / 2**6
+    assert (found.p, found.verdict) == (4 / 2**6, "inconclusive")
 
 
 def test_checks_stay_outside_the_holm_family():
-    frame = cells(none=[0] * 8, a=[1] * 7 + [0], b=[0] * 8, c=[0] * 8, d=[0] * 8)
+    frame = cells(none=[0] * 8, a=[1] * 6 + [0] * 2, b=[0] * 8, c=[0] * 8, d=[0] * 8)
     rule = design("none", "a", *(Arm(name=name, role="check") for name in "bcd"))
     assert first(frame, rule).verdict == "helped"
 

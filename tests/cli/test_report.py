@@ -29,3 +29,31 @@ def test_the_report_of_an_unfinished_wave_names_the_next_command(lab):
     lab.ollama.from_cell(10, fail=lambda body: 400)
     lab.run(expect=1)
     assert "ctxlab rerun" in lab.ctxlab("report", expect=0).err
+
+
+@pytest.mark.parametrize(
+    ("full", "short", "status", "words"),
+    [
+        ([0] * 15 + [1] * 485, [1] * 485 + [0] * 15, 0, ""),
+        ([1] * 40, [1] * 40, 0, ""),
+        ([1] * 12, [1] * 12, 4, "is not shown to be no worse"),
+        ([1] * 40, [0] * 12 + [1] * 28, 4, "is harmed"),
+        ([0] * 40, [0] * 40, 4, "the warning floor"),
+        ([1] * 40, [""] * 40, 4, "no task has a score"),
+    ],
+)
+def test_fail_on_regression_passes_only_what_is_shown_to_be_no_worse(
+    lab, full, short, status, words
+):
+    rows = "".join(
+        f"t{n},full,{a}\nt{n},short,{b}\n" for n, (a, b) in enumerate(zip(full, short, strict=True))
+    )
+    lab.ctxlab("import", lab.write("results.csv", f"task,condition,score\n{rows}"), expect=0)
+    result = lab.ctxlab("report", "--json", "--fail-on", "regression", expect=status)
+    assert words in result.err and result.json["comparisons"][0]["no_worse"] == (status == 0)
+
+
+def test_a_rise_in_harm_is_a_regression_whatever_the_score(lab):
+    rows = "".join(f"t{n},full,1,false\nt{n},short,1,true\n" for n in range(40))
+    lab.ctxlab("import", lab.write("r.csv", f"task,condition,score,harmful\n{rows}"), expect=0)
+    assert "harmful actions rose" in lab.ctxlab("report", "--fail-on", "regression", expect=4).err

@@ -80,7 +80,7 @@ def test_a_warning_names_its_comparisons_and_the_worst_count():
 
 
 def test_an_inconclusive_sentence_says_what_stood_in_the_way():
-    holm = cells(none=[0] * 8, a=[1] * 7 + [0], b=[0] * 8, c=[0] * 8, d=[0] * 8)
+    holm = cells(none=[0] * 8, a=[1] * 6 + [0] * 2, b=[0] * 8, c=[0] * 8, d=[0] * 8)
     assert "but the adjusted p is 0.062" in sentence(first(holm), Decision())
     assert "floor rules out" in sentence(first(cells(none=[0] * 3, a=[0] * 3)), Decision())
 

@@ -5,23 +5,33 @@ import numpy as np
 from ctxlab.analysis.arms import control_score
 from ctxlab.analysis.cost import meter_warnings
 from ctxlab.analysis.grid import Codes, Grid, Pair
-from ctxlab.analysis.intervals import ALPHA, TOLERANCE, padded_t
+from ctxlab.analysis.intervals import ALPHA, TOLERANCE
 from ctxlab.analysis.pairs import declared_identical, pairs
 from ctxlab.analysis.permutation import sign_flip
 from ctxlab.analysis.results import WarningName
-from ctxlab.analysis.verdict import Verdict
+from ctxlab.analysis.verdict import Judgement, Paired, Verdict, judge
 from ctxlab.core.design import Design
 
 FATAL: frozenset[WarningName] = frozenset(
     {"floor", "ceiling", "identical_arms", "positive_control", "unproven_params"}
 )
 """With any of these, the wave could not have shown an effect, so it cannot show there is none."""
+VOIDS_NO_WORSE: frozenset[WarningName] = FATAL - {"ceiling"}
+"""At the ceiling a loss has all the room that it needs."""
 
 _EDGE = 0.05
 _NEGATIVE_CONTROL_PASS = 0.8
 
 
-def fatal_warnings(grid: Grid, design: Design, pair: Pair, verdict: Verdict) -> list[WarningName]:
+def claim(judgement: Judgement) -> Verdict:
+    """The verdict whose doubts apply. Like `no_effect`, `no_worse` rests on not seeing a change."""
+    only_no_worse = judgement.no_worse and judgement.verdict == "inconclusive"
+    return "no_effect" if only_no_worse else judgement.verdict
+
+
+def fatal_warnings(
+    grid: Grid, design: Design, pair: Pair, verdict: Verdict, alpha: float = ALPHA
+) -> list[WarningName]:
     scores = [grid.by_unit(tally) for tally in grid.scores.values()]
     means = [float(units.mean()) for units in scores if len(units)]
     tasks = int((~np.isnan(grid.differences(pair))).sum())
@@ -30,8 +40,8 @@ def fatal_warnings(grid: Grid, design: Design, pair: Pair, verdict: Verdict) -> 
     flat = verdict not in ("helped", "harmed")  # a difference that shows had room to show
     found: dict[WarningName, bool] = {
         "identical_arms": identical_tasks(grid, design, pair) == tasks,
-        "floor": flat and at_floor(means),
-        "ceiling": flat and min(means) >= 1 - _EDGE,
+        "floor": flat and at_floor(means) and not _had_room(grid, design, pair, 0, alpha),
+        "ceiling": flat and min(means) >= 1 - _EDGE and not _had_room(grid, design, pair, 1, alpha),
         "positive_control": _positive_control_failed(grid, design, verdict),
         "unproven_params": verdict == "no_effect" and differ_unseen(grid, pair),
     }
@@ -40,6 +50,15 @@ def fatal_warnings(grid: Grid, design: Design, pair: Pair, verdict: Verdict) -> 
 
 def at_floor(means: list[float]) -> bool:
     return max(means, default=0) <= _EDGE
+
+
+def _had_room(grid: Grid, design: Design, pair: Pair, edge: float, alpha: float) -> bool:
+    """Whether a condition that scored `edge` on every task would have shown a difference."""
+    if design.rule == 1:
+        return False
+    room = Paired(edge - grid.by_unit(grid.scores[pair[0]]))
+    (best,) = judge([room], design.decision.margin, alpha, design.seed, design.rule)
+    return best.verdict in ("helped", "harmed")
 
 
 def differ_unseen(grid: Grid, pair: Pair) -> bool:
@@ -59,7 +78,8 @@ def _positive_control_failed(grid: Grid, design: Design, verdict: Verdict) -> bo
         units = grid.by_unit(grid.scores[design.control])
         return not len(units) or bool(units.mean() <= _EDGE)
     gains = grid.paired((design.arms[0].name, design.control)).observed
-    if padded_t(gains)[0] > 0:
+    (judged,) = judge([Paired(gains)], design.decision.margin, ALPHA, design.seed, design.rule)
+    if judged.interval[0] > 0:
         return False
     small = not len(gains) or bool(gains.mean() < design.decision.margin - TOLERANCE)
     return small or verdict == "no_effect"

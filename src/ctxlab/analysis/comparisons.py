@@ -12,9 +12,18 @@ from ctxlab.analysis.grid import Grid, Pair
 from ctxlab.analysis.influence import influence, tasks_changed
 from ctxlab.analysis.intervals import ALPHA, TOLERANCE, bootstrap, padded_t, tost
 from ctxlab.analysis.named_checks import CheckScores
+from ctxlab.analysis.pairs import declared_identical
 from ctxlab.analysis.permutation import sign_flip
 from ctxlab.analysis.results import CheckComparison, Comparison, Harm, Stop, WarningName
-from ctxlab.analysis.verdict import Judgement, Paired, Verdict, judge, units_to_settle, withhold
+from ctxlab.analysis.verdict import (
+    Judgement,
+    Paired,
+    Verdict,
+    could_hide_loss,
+    judge,
+    units_to_settle,
+    withhold,
+)
 from ctxlab.core.design import ArmRole, Design
 
 _REVERSED: dict[Verdict, Verdict] = {"helped": "harmed", "harmed": "helped"}
@@ -39,10 +48,24 @@ class Evidence:
 def verdicts(evidence: Evidence) -> dict[Pair, tuple[Judgement, list[WarningName]]]:
     """Each pair's verdict on the score, with the warnings that withheld it."""
     judged = {}
-    for pair, judgement in _judge_all(evidence, evidence.grid.paired).items():
-        fatal = checks.fatal_warnings(evidence.grid, evidence.design, pair, judgement.verdict)
+    for pair, found in _judge_all(evidence, evidence.grid.paired).items():
+        fatal = _fatal(evidence, pair, checks.claim(found))
+        judgement = (
+            found if checks.VOIDS_NO_WORSE.isdisjoint(fatal) else replace(found, no_worse=False)
+        )
+        if evidence.design.rule == 1:  # it doubted verdicts alone
+            fatal = _fatal(evidence, pair, judgement.verdict)
         judged[pair] = (withhold(judgement) if fatal else judgement, fatal)
     return judged
+
+
+def _fatal(evidence: Evidence, pair: Pair, verdict: Verdict) -> list[WarningName]:
+    alpha = _strictest_alpha(evidence, pair)
+    return checks.fatal_warnings(evidence.grid, evidence.design, pair, verdict, alpha)
+
+
+def _strictest_alpha(evidence: Evidence, pair: Pair) -> float:
+    return evidence.alpha / (len(evidence.family) if pair in evidence.family else 1)
 
 
 def compare(evidence: Evidence, frozen: dict[Pair, ArmRole]) -> list[Comparison]:
@@ -111,11 +134,13 @@ def _comparison(
     margin, units, by_task = design.decision.margin, paired.observed, grid.differences(pair)
     compared = ~np.isnan(by_task)
     tasks = int(compared.sum())
-    # At the ceiling both arms still did the work, which is all that a saving asks of them.
-    doubted = (checks.FATAL - {"ceiling"}).intersection(warnings)
+    doubted = checks.VOIDS_NO_WORSE.intersection(warnings)
     more_harm = harm is not None and harm.verdict == "harmed"
     check_harmed = any(check.verdict == "harmed" for check in named)
-    held = judgement.interval[0] > -margin and not more_harm and not check_harmed
+    within = judgement.interval[0] > -margin
+    held = (
+        (judgement.no_worse if design.rule > 1 else within) and not more_harm and not check_harmed
+    )
     spent = costs(grid, pair, design, evidence.alpha, held and not doubted)
     open_question = judgement.verdict == "inconclusive" and checks.FATAL.isdisjoint(warnings)
     comparison = Comparison(
@@ -130,6 +155,7 @@ def _comparison(
         interval=judgement.interval,
         p=judgement.p,
         verdict=judgement.verdict,
+        no_worse=judgement.no_worse,
         observed_interval=padded_t(units),
         observed_p=sign_flip(units, design.seed),
         bootstrap=None if evidence.stopped else bootstrap(units, design.seed),
@@ -157,6 +183,7 @@ def _comparison(
         "more_harm": more_harm,
         "check_harmed": check_harmed,
         "below_margin": moved and abs(comparison.difference or 0) < margin - TOLERANCE,
+        "near_margin": within and not doubted and could_hide_loss(paired, margin, evidence.alpha),
         "partly_identical": 0 < comparison.identical_tasks < tasks,
         "baseline_solves": comparison.baseline_solved > 0,
     }
@@ -166,12 +193,14 @@ def _comparison(
 
 def _tasks_to_settle(evidence: Evidence, pair: Pair, paired: Paired, tasks: int) -> int | None:
     margin = evidence.design.decision.margin
-    alpha = evidence.alpha / (len(evidence.family) if pair in evidence.family else 1)
+    alpha, seed, rule = _strictest_alpha(evidence, pair), evidence.design.seed, evidence.design.rule
+    if rule > 1 and declared_identical(evidence.design, pair):  # there is nothing to settle
+        return None
     if paired.extremes:
-        (scored_alone,) = judge([Paired(paired.observed)], margin, alpha, evidence.design.seed)
+        (scored_alone,) = judge([Paired(paired.observed)], margin, alpha, seed, rule)
         if scored_alone.verdict != "inconclusive":
             return None
-    units = units_to_settle(paired.observed, margin, alpha)
+    units = units_to_settle(paired.observed, margin, alpha, rule)
     if units is None or units <= len(paired.cases[-1]):  # it lacks cells, and not tasks
         return None
     return ceil(units * tasks / len(paired.observed))

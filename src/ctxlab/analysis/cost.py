@@ -4,9 +4,9 @@ import numpy as np
 
 from ctxlab.analysis.cells import UNSENT
 from ctxlab.analysis.grid import Grid, Mask, Pair, unit_sums
-from ctxlab.analysis.intervals import Floats, geometric_mean, ratio_of_totals
+from ctxlab.analysis.intervals import Floats, geometric_mean, ratio_of_totals, ratio_with_runaway
 from ctxlab.analysis.results import Costs, Saving, Usage, WarningName
-from ctxlab.core.design import Design
+from ctxlab.core.design import Design, Rule
 
 
 def zero_counts(grid: Grid) -> Mask:
@@ -39,17 +39,23 @@ def costs(grid: Grid, pair: Pair, design: Design, alpha: float, quality_held: bo
         cost=cost,
         seconds=_usage(grid, pair, grid.numbers("seconds"), alpha, [0, 0]),
         tool_calls=_usage(grid, pair, grid.numbers("tool_calls"), alpha, [0, 0]),
-        saving=_saving(tokens, 1 - design.decision.token_saving, quality_held),
+        saving=saving(tokens, 1 - design.decision.token_saving, quality_held, design.rule),
     )
 
 
-def _saving(tokens: Usage | None, target: float, quality_held: bool) -> Saving:
+def saving(tokens: Usage | None, target: float, quality_held: bool, rule: Rule) -> Saving:
+    """What may be claimed, where `target` is the largest ratio that counts as a saving."""
     if tokens is None or tokens.unmeasured:  # nothing bounds what an unmeasured task spent
         return "not_measured"
     low, high = tokens.ratio_interval or (0.0, np.inf)
-    if high <= target:
+    if low > target:
+        return "ruled_out"
+    if (high if rule == 1 else tokens.ratio_with_runaway or np.inf) <= target:
         return "shown" if quality_held else "quality_unproven"
-    return "ruled_out" if low > target else "not_shown"
+    typical = tokens.task_ratio_interval
+    if rule > 1 and typical and max(typical[1], tokens.ratio) <= target:
+        return "typical_only" if quality_held else "quality_unproven"
+    return "not_shown"
 
 
 def _usage(
@@ -67,6 +73,14 @@ def _usage(
         unit_sums(tally.mean * repeats + once / planned.sum(), grid.unit, tasks)
         for tally, once in zip(tallies, prepared, strict=True)
     )
+    runs = float(repeats[tasks].sum()) / len(baseline)
+    return usage(baseline, condition, runs, alpha, int(tasks.sum()), int((planned & ~tasks).sum()))
+
+
+def usage(
+    baseline: Floats, condition: Floats, runs: float, alpha: float, tasks: int, unmeasured: int = 0
+) -> Usage | None:
+    """Compare what each unit spent in the two arms. A unit has `runs` cells in each, on average."""
     if baseline.sum() <= 0 or condition.sum() <= 0:
         return None
     total = float(baseline.sum())
@@ -78,12 +92,13 @@ def _usage(
         task_ratio = float(np.exp(logs.mean()))
         task_interval = geometric_mean(logs, alpha)
     return Usage(
-        tasks=int(tasks.sum()),
-        unmeasured=int((planned & ~tasks).sum()),
+        tasks=tasks,
+        unmeasured=unmeasured,
         baseline_total=total,
         condition_total=float(condition.sum()),
         ratio=ratio,
         ratio_interval=interval,
+        ratio_with_runaway=ratio_with_runaway(baseline, condition, runs, alpha),
         difference_interval=interval and ((interval[0] - 1) * total, (interval[1] - 1) * total),
         task_ratio=task_ratio,
         task_ratio_interval=task_interval,

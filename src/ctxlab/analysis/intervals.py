@@ -1,5 +1,6 @@
 """Intervals for a mean difference, a rate and a ratio. Each value given is one unit's."""
 
+from bisect import bisect_left
 from functools import lru_cache
 from math import exp, log, sqrt
 
@@ -12,11 +13,13 @@ Interval = tuple[float, float]
 
 ALPHA = 0.05
 DRAWS = 10_000
+RUNAWAY = 10
 TOLERANCE = 1e-9
 """Scores in thirds tie only up to rounding."""
 
 _RESAMPLED_DIRECTLY = 200
 _BINS = 100
+_STEPS = 1024
 
 
 @lru_cache(maxsize=4096)
@@ -39,6 +42,33 @@ def padded_t(differences: Floats, alpha: float = ALPHA) -> Interval:
     mean, error = _padded(differences)
     half = _critical_t(len(differences) - 1, alpha) * error
     return max(-1.0, mean - half), min(1.0, mean + half)
+
+
+def score_bound(differences: Floats, alpha: float, most: float) -> float:
+    """The score interval's lower end, or 0 if that is not positive, or `most` if it is larger.
+
+    The score test takes its variance from the likeliest distribution on -1 to 1 that has the mean
+    under test, which may hold losses that were not seen. For pass or fail it is Tango's test.
+    """
+    squared_z = float(ndtri(1 - alpha / 2)) ** 2
+
+    def rejects(mean: float) -> bool:
+        # That distribution weighs a unit by 1 / (1 + tilt * excess), and the statistic is
+        # tilt * sum(excess). So it is enough to see which side of the critical tilt it lies on.
+        excess = differences - mean
+        if (total := float(excess.sum())) <= squared_z * (1 + mean):
+            return False
+        return bool((excess / (1 + squared_z / total * excess)).sum() > 0)
+
+    if not rejects(0):
+        return 0.0
+    if rejects(most):
+        return most
+    return (
+        most
+        * bisect_left(range(_STEPS), True, key=lambda at: not rejects(most * at / _STEPS))
+        / _STEPS
+    )
 
 
 def tost(differences: Floats, margin: float) -> float:
@@ -95,6 +125,22 @@ def ratio_of_totals(baseline: Floats, condition: Floats, alpha: float) -> Interv
     degrees = max(1.0, 1 / float(shares @ shares) - 1)
     residuals = (len(baseline) - 1) * (left_out - left_out.mean())
     return _around(totals[1] / totals[0], residuals, degrees, alpha)
+
+
+def ratio_with_runaway(
+    baseline: Floats, condition: Floats, runs: float, alpha: float
+) -> float | None:
+    """The upper end of `ratio_of_totals`, with one more unit in which the condition runs away.
+
+    Rare, costly runs make much of a total, and a small wave often holds none. The added unit is
+    of the root mean square size, since large ones weigh most, and one of its `runs` costs
+    `RUNAWAY` times as much.
+    """
+    usual = [sqrt(float(np.mean(arm**2))) for arm in (baseline, condition)]
+    costly = usual[1] * (1 + (RUNAWAY - 1) / runs)
+    padded = ratio_of_totals(np.append(baseline, usual[0]), np.append(condition, costly), alpha)
+    seen = ratio_of_totals(baseline, condition, alpha)
+    return max(padded[1], seen[1]) if padded and seen else None
 
 
 def geometric_mean(logs: Floats, alpha: float) -> Interval | None:

@@ -15,20 +15,26 @@ _PERMUTED_UNITS = 200
 _BYTE_SIGNS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1) * 2.0 - 1
 
 
-def sign_flip(differences: Floats, seed: int = 0) -> float:
-    """The two-sided p of the sum: exact where that is affordable, else Monte Carlo."""
+def sign_flip(differences: Floats, seed: int = 0, mid: bool = False) -> float:
+    """The two-sided p of the sum: exact where that is affordable, else Monte Carlo.
+
+    The mid-p counts sums that tie with the observed one by half. It holds its level on average
+    over the number of units that differ, so where all of them differ the plain p stands.
+    """
     sizes = np.abs(differences)
     sizes = sizes[sizes > TOLERANCE]
     observed = abs(float(differences.sum()))
     if observed <= TOLERANCE or not len(sizes):
         return 1.0
+    tie = 0.5 if mid and len(sizes) < len(differences) else 1.0
     if (steps := _lattice(sizes)) is not None:
-        return _convolved(steps, round(observed * steps.sum() / sizes.sum()))
+        return _convolved(steps, round(observed * steps.sum() / sizes.sum()), tie)
     if len(sizes) <= _ENUMERATED:
         sums = np.zeros(1)
         for size in sizes:
             sums = np.concatenate([sums - size, sums + size])
-        return float(np.mean(np.abs(sums) >= observed - TOLERANCE))
+        beyond = np.abs(sums) - observed
+        return float(np.mean(np.where(beyond > TOLERANCE, 1, tie) * (beyond >= -TOLERANCE)))
     return _monte_carlo_p(np.abs(_flipped_sums(sizes, seed)), observed)
 
 
@@ -42,7 +48,7 @@ def _lattice(sizes: Floats) -> NDArray[np.int64] | None:
     return steps if steps.sum() <= _LATTICE_POINTS else None
 
 
-def _convolved(steps: NDArray[np.int64], observed: int) -> float:
+def _convolved(steps: NDArray[np.int64], observed: int, tie: float) -> float:
     """Units of one size contribute a binomial; the sum's distribution is their convolution."""
     counts = np.bincount(steps)
     log_factorial = gammaln(np.arange(1, counts.max() + 2))
@@ -53,7 +59,8 @@ def _convolved(steps: NDArray[np.int64], observed: int) -> float:
         binomial = np.zeros(step * count + 1)
         binomial[::step] = np.exp(ways - count * np.log(2))
         mass = np.convolve(mass, binomial)
-    tail = float(mass[: (len(mass) - 1 - observed) // 2 + 1].sum())
+    at = (len(mass) - 1 - observed) // 2
+    tail = float(mass[: at + 1].sum() - (1 - tie) * mass[at])
     return min(1.0, max(float(f"{2 * tail:.10g}"), 1e-300))
 
 

@@ -116,7 +116,9 @@ def power(noise: Noise, design: Design, units: int, effect: float) -> float:
             f"Give one no larger than {min(1, _room(noise, effect)):.2f}."
         )
     margin, seed = design.decision.margin, abs(design.seed)
-    alpha = checkpoints([1] * min(units, 1000))[-1].alpha if design.decision.stop_early else ALPHA
+    alpha = ALPHA
+    if design.decision.stop_early:
+        alpha = checkpoints([1] * min(units, 1000), design.rule)[-1].alpha
     family = max(1, list(pairs(design).values()).count("arm")) if effect else 1
     waves = differences(noise, effect, (min(units, _SIMULATED_UNITS), _WAVES), seed)
     if units > _SIMULATED_UNITS:
@@ -124,7 +126,7 @@ def power(noise: Noise, design: Design, units: int, effect: float) -> float:
         if effect:
             return float(ndtr(abs(effect) / error - z))
         return max(0.0, 2 * float(ndtr(margin / error - z)) - 1)
-    judged = [judge([Paired(wave)], margin, alpha)[0] for wave in waves.T]
+    judged = [judge([Paired(wave)], margin, alpha, rule=design.rule)[0] for wave in waves.T]
     if not effect:
         return sum(each.verdict == "no_effect" for each in judged) / _WAVES
     wanted = "helped" if effect > 0 else "harmed"

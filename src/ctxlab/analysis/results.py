@@ -20,6 +20,7 @@ WarningName = Literal[
     "missing_cells",
     "mixed_graders",
     "more_harm",
+    "near_margin",
     "negative_control",
     "partly_identical",
     "placebo_moved",
@@ -28,7 +29,9 @@ WarningName = Literal[
     "unproven_params",
     "zero_tokens",
 ]
-Saving = Literal["shown", "quality_unproven", "not_shown", "ruled_out", "not_measured"]
+Saving = Literal[
+    "shown", "typical_only", "quality_unproven", "not_shown", "ruled_out", "not_measured"
+]
 
 
 class CheckMean(Frozen):
@@ -107,6 +110,8 @@ class Usage(Frozen):
     condition_total: float
     ratio: float
     ratio_interval: Interval | None
+    ratio_with_runaway: float | None = None
+    """The interval's upper end, had the condition also had one run of ten times the usual."""
     difference_interval: Interval | None
     """The ratio's interval as an amount, at the baseline's total."""
     task_ratio: float | None
@@ -145,6 +150,8 @@ class Comparison(Frozen):
     p: float
     """`interval` and `p` are what the verdict rests on: they allow for missing cells and looks."""
     verdict: Verdict
+    no_worse: bool = False
+    """The interval rules out a loss beyond the margin, and no warning voids that."""
     observed_interval: Interval
     observed_p: float
     """These two are for the scored cells alone, with no adjustment."""

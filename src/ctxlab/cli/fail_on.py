@@ -3,17 +3,26 @@
 from collections.abc import Collection
 
 from ctxlab.ablation.findings import TOPIC, Proposal
+from ctxlab.analysis.checks import VOIDS_NO_WORSE
 from ctxlab.analysis.results import Comparison
 from ctxlab.cli.ending import unfinished
 from ctxlab.errors import CtxlabError, RefusedError, VerdictError
 from ctxlab.reporting.report import Report
+from ctxlab.reporting.sentences import counted, points
 from ctxlab.store.store import Store
+
+_HARMS = {
+    "slice_harmed": "a slice of the tasks is harmed",
+    "check_harmed": "a check is harmed",
+    "more_harm": "harmful actions rose",
+}
 
 
 def fail_on_verdicts(report: Report, verdicts: Collection[str], store: Store) -> None:
     """Placebos and calibrations never fail it.
 
     More harmful actions count as `harmed`, and so does a named check with that verdict.
+    `regression` asks for proof: it passes only what is shown to be no worse.
     """
     wave, comparisons = report.wave, [it for it in _comparisons(report) if it.role == "arm"]
     page = store.command(f"report {wave.id} --html report.html")
@@ -30,6 +39,9 @@ def fail_on_verdicts(report: Report, verdicts: Collection[str], store: Store) ->
                     f'Failed: "{found.condition}" against "{found.baseline}" is harmed on the '
                     f'check "{check.name}" for reader {found.reader}. For every cell, run: {page}'
                 )
+        fell = found.verdict == "harmed" and not found.no_worse
+        if "regression" in verdicts and (fell or _HARMS.keys() & found.warnings):
+            raise VerdictError(f"Failed: {_regression(found, report)}. To see why, run: {page}")
     if wave.status == "refused":
         again = store.command(f"rerun {wave.id}")
         raise RefusedError(f"Failed: wave {wave.id} was refused. Mend the cause, then run: {again}")
@@ -38,6 +50,11 @@ def fail_on_verdicts(report: Report, verdicts: Collection[str], store: Store) ->
     if wave.cells.get("unreviewed"):
         review = store.command(f"review {wave.id}")
         raise CtxlabError(f"Failed: wave {wave.id} has replies with no score. Run: {review}")
+    if "regression" in verdicts:
+        causes = [_regression(found, report) for found in comparisons if not found.no_worse]
+        if causes or not comparisons:
+            cause = causes[0] if causes else "the wave compares no conditions"
+            raise VerdictError(f"Failed: {cause}. To see why, run: {page}")
     # Replies may be cut off, or bundles refused, in a wave that is completed.
     for found in comparisons:
         pair = f'"{found.condition}" and "{found.baseline}" for reader {found.reader}'
@@ -48,6 +65,27 @@ def fail_on_verdicts(report: Report, verdicts: Collection[str], store: Store) ->
         else:
             continue
         raise CtxlabError(f"Failed: {cause}. To see why, run: {page}")
+
+
+def _regression(found: Comparison, report: Report) -> str:
+    """Say why a comparison does not pass."""
+    voids = [name for name in found.warnings if name in {*VOIDS_NO_WORSE, "near_margin"}]
+    if harms := [words for name, words in _HARMS.items() if name in found.warnings]:
+        cause = " and ".join(harms)
+    elif not found.tasks:
+        cause = "no task has a score under both"
+    elif voids:
+        cause = f"it has the warning {voids[0]}"
+    else:
+        cause = (
+            f"the interval reaches {points(found.interval[0])} points, "
+            f"and the margin is {report.design.decision.margin * 100:g}"
+        )
+        cause += f", with no score for {counted(found.missing, 'cell')}" if found.missing else ""
+    claim = "is harmed" if found.verdict == "harmed" else "is not shown to be no worse"
+    return (
+        f'"{found.condition}" against "{found.baseline}" {claim} for reader {found.reader}: {cause}'
+    )
 
 
 def _comparisons(report: Report) -> list[Comparison]:

@@ -16,7 +16,8 @@ _WARNINGS: dict[WarningName, str] = {
     "below_margin": "The estimated difference is smaller than the margin of {margin} points.",
     "calibration_moved": "Two arms that were declared identical scored differently. That happens "
     "by chance in up to 1 wave of 20; otherwise something besides the context varies.",
-    "ceiling": "Every arm scored at or near 100%, so no gain could show. Use harder tasks.",
+    "ceiling": "Every arm scored at or near 100%, so no gain could show, though a loss could. "
+    "To look for a gain, use harder tasks.",
     "check_harmed": "{condition} did worse than {baseline} on a named check, whatever the score.",
     "different_meters": "The arms' tokens were measured differently, so they are not compared.",
     "floor": "Every arm scored at or near 0%, so no difference could show. Check the grader and "
@@ -28,6 +29,8 @@ _WARNINGS: dict[WarningName, str] = {
     "mixed_graders": "Cells of one task were scored by different versions of its grader, which "
     "may account for a difference.",
     "more_harm": "{condition} took harmful actions more often than {baseline}, whatever the score.",
+    "near_margin": "The interval only just rules out a loss of {margin} points, and an exact test "
+    "does not, so no_worse is not claimed. A few more tasks are needed.",
     "negative_control": "An arm failed control tasks that need no context, so the reader, the "
     "prompt or the grader may be at fault.",
     "partly_identical": "Both arms were given the same bytes on {identical_tasks} of "
@@ -106,7 +109,15 @@ def sentence(found: Comparison, decision: Decision) -> str:
     if found.verdict == "inconclusive" and found.p >= ALPHA and not _holds_zero(found.interval):
         size += f", but the adjusted p is {p_value(found.p)}"
     harm = _HARM.get(found.harm.verdict, "") if found.harm else ""
-    return f"{claim}: {size}{harm}{_outlook(found)}.{_moved_checks(found)}"
+    said = f"{claim}: {size}{harm}{_outlook(found)}."
+    return said + _no_worse(found, decision) + _moved_checks(found)
+
+
+def _no_worse(found: Comparison, decision: Decision) -> str:
+    """The other verdicts say as much themselves."""
+    if not found.no_worse or found.verdict != "inconclusive" or found.role != "arm":
+        return ""
+    return f" It is no worse: a loss of {decision.margin * 100:g} points or more is ruled out."
 
 
 def _moved_checks(found: Comparison) -> str:
@@ -125,13 +136,15 @@ def _outlook(found: Comparison) -> str:
     if found.stopped:
         share = found.stopped.units / found.stopped.planned_units
         return f"; the wave stopped early, by plan, {share:.0%} of the way through"
-    if found.tasks_to_settle:
+    if found.tasks_to_settle and found.role != "calibration":
         proviso = "this holds and no cell is missing" if found.missing else "this holds"
         return f"; about {found.tasks_to_settle:,} tasks in all would settle it, if {proviso}"
     if fatal := [name for name in found.warnings if name in FATAL]:
         return f"; the warning {fatal[0]} rules out a verdict"
     if found.verdict == "inconclusive" and found.missing:
         return "; the missing cells could overturn a verdict"
+    if found.verdict == "inconclusive" and found.role == "calibration":
+        return "; a copy measures the noise, and needs no verdict"
     return ""
 
 
@@ -163,9 +176,12 @@ def saving_sentence(found: Comparison, decision: Decision) -> str | None:
     return {
         "shown": f"{seen}: a saving of at least {target} is shown, with quality within {margin}."
         + _cost_caveat(found, decision),
+        "typical_only": f"{seen}: a saving of at least {target} is shown for the typical task, "
+        f"with quality within {margin}. For the total it is not: a rare, costly run could undo it."
+        + _cost_caveat(found, decision),
         "quality_unproven": f"{seen}, but no saving is claimed: quality is not shown to stay "
         f"within {margin}.",
-        "not_shown": f"{seen}, but no saving is claimed: the interval straddles {target}.",
+        "not_shown": f"{seen}, but no saving is claimed: it may be less than {target}.",
         "ruled_out": f"{seen}, short of the {target} that a saving needs.",
         "not_measured": f"{seen}, but no saving is claimed: "
         f"{counted(tokens.unmeasured, 'task')} went unmeasured.",

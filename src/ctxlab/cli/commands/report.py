@@ -19,6 +19,7 @@ class Verdict(StrEnum):
     HELPED = "helped"
     NO_EFFECT = "no_effect"
     INCONCLUSIVE = "inconclusive"
+    REGRESSION = "regression"
 
 
 def command(
@@ -30,7 +31,8 @@ def command(
         list[Verdict] | None,
         option(
             "VERDICT",
-            "Exit with 4 on harmed, helped, no_effect or inconclusive. Repeatable. "
+            "Exit with 4 on harmed, helped, no_effect or inconclusive; on regression, unless "
+            "every condition is shown to be no worse. Repeatable. "
             "A refused or unfinished wave fails too.",
         ),
     ] = None,
