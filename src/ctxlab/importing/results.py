@@ -71,9 +71,8 @@ def read_results(path: Path, maps: Sequence[str] = (), keep_last: bool = False) 
         cells.setdefault(tuple(result[field] for field in CELL), []).append(index)
     if len(cells) < len(results) and not keep_last:
         raise InputError(_duplicates(cells, table, path))
-    return ResultsFile(
-        [results[rows[-1]] for rows in cells.values()], unread, len(results) - len(cells)
-    )
+    kept = [results[rows[-1]] for rows in cells.values()]
+    return ResultsFile(kept, unread, dropped=len(results) - len(kept))
 
 
 def _mapped(maps: Sequence[str]) -> dict[str, str]:

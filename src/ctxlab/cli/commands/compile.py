@@ -35,7 +35,10 @@ def command(
     find_strategy(strategy)
     counted = CountedPool(load_pool(pool), _counter(reader))
     built = build(counted, strategy, budget, task)
-    _caveats(counted, task)
+    if counted.counted_by == "estimate":
+        say("Token counts are estimates. For real ones, add --reader local:REPO.")
+    if counted.has_unscored and task is None:
+        say("Items with no relevance all rank the same. To score them, add --task TEXT.")
     if isinstance(built, Refusal):
         if as_json:
             _print_json(refused=built.reason, blocking=built.blocking, detail=built.detail)
@@ -69,13 +72,6 @@ def _counter(reader: str | None) -> TokenCounter:
             "Name another, or leave --reader out for an estimate."
         )
     return from_tokenizer(source, path)
-
-
-def _caveats(pool: CountedPool, task: str | None) -> None:
-    if pool.counted_by == "estimate":
-        say("Token counts are estimates. For real ones, add --reader local:REPO.")
-    if pool.has_unscored and task is None:
-        say("Items with no relevance all rank the same. To score them, add --task TEXT.")
 
 
 def _print_json(**fields: Any) -> None:

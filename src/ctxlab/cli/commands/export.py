@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 from ctxlab.cli.options import Data, argument
+from ctxlab.reporting.sentences import counted
 from ctxlab.store.export import export
 from ctxlab.store.store import Store
 from ctxlab.store.waves import find_wave
@@ -21,4 +22,4 @@ def command(
     with Store(data).read() as db:
         wave_id = None if wave is None else find_wave(db, wave).id
         for file, rows in export(db, folder, wave_id):
-            print(printable(f"{file}: {rows:,} {'row' if rows == 1 else 'rows'}"))
+            print(printable(f"{file}: {counted(rows, 'row')}"))

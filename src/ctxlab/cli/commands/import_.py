@@ -45,12 +45,8 @@ def command(
     for caveat in _caveats(found):
         say(printable(caveat))
     tasks = len({result["task"] for result in found.results})
-    print(
-        printable(
-            f"Imported wave {wave_id}, with no proof of delivery. Cells: "
-            f"{len(found.results):,}. Tasks: {tasks:,}. Baseline: {design.arms[0].name}."
-        )
-    )
+    sizes = f"Cells: {len(found.results):,}. Tasks: {tasks:,}. Baseline: {design.arms[0].name}."
+    print(printable(f"Imported wave {wave_id}, with no proof of delivery. {sizes}"))
     say(f"For its verdicts, run: {store.command(f'report {wave_id}')}")
 
 

@@ -18,15 +18,15 @@ Reviewer = Annotated[str | None, option("NAME", "Who scores. Default: your login
 def command(wave: WaveId = None, reviewer: Reviewer = None, data: Data = None) -> None:
     """Score replies against the frozen rubric, shuffled and with the condition hidden."""
     store = Store(data)
+    with store.read() as db:
+        wave_id = find_wave(db, wave).id
+    again = store.command(f"review {wave_id}")
     with ExitStack() as held:
-        with store.read() as db:
-            wave_id = find_wave(db, wave).id
         try:  # two reviewers would be shown the same replies, and overwrite each other
             held.enter_context(store.hold(f"{wave_id}-review"))
         except InputError:
             raise InputError(
-                f"Somebody is reviewing wave {wave_id}. When they have stopped, run: "
-                + store.command(f"review {wave_id}")
+                f"Somebody is reviewing wave {wave_id}. When they have stopped, run: {again}"
             ) from None
         with store.read() as db:
             waiting, rubric = unreviewed(db, wave_id), rubric_of(db, wave_id)
@@ -37,7 +37,7 @@ def command(wave: WaveId = None, reviewer: Reviewer = None, data: Data = None) -
         name = (reviewer or "").strip() or _login()
         scored = ask_for_scores(waiting, rubric, name, held.enter_context(store.journal()))
     left = len(waiting) - scored
-    resume = f"{left:,} to go. To go on, run: {store.command(f'review {wave_id}')}"
+    resume = f"{left:,} to go. To go on, run: {again}"
     print(f"\nScored {counted(scored, 'cell')}. {resume if left else verdicts}")
 
 

@@ -18,10 +18,10 @@ def _inner(value: Any) -> ConditionSpec:
     spec = plugins.load(_KINDS, kinds[0], "kind").Spec if len(kinds) == 1 else None
     if spec is None or issubclass(spec, AgentCondition):
         raise ValueError("it must be a file, or the keys of one condition, such as {column: notes}")
-    inner: ConditionSpec = spec.model_validate(data)
-    if len(inner.expand("")) != 1:
+    conditions: list[ConditionSpec] = list(spec.model_validate(data).expand("").values())
+    if len(conditions) != 1:
         raise ValueError("it must stand for one condition, not several")
-    return next(iter(inner.expand("").values()))
+    return conditions[0]
 
 
 Inner = Annotated[SerializeAsAny[ConditionSpec], BeforeValidator(_inner)]
