@@ -199,7 +199,7 @@ def test_chat_messages_are_sent_as_messages_with_receipts(lab, proof, placement)
 
 def test_chat_messages_are_refused_where_they_cannot_be_sent(tasks):
     rows = [{"input": [*CHAT, CHAT[1]], "ideal": "a", "turns": "x"}]
-    with pytest.raises(InputError, match="an agent leads its own conversation"):
+    with pytest.raises(InputError, match=r"an agent, .* leads its own conversation"):
         tasks(rows, experiment={"readers": {"r": "codex:m"}})
     with pytest.raises(InputError, match="builds a conversation of its own"):
         tasks(rows, experiment={"conditions": {"c": {"turns": "turns"}}})
