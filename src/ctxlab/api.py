@@ -4,7 +4,7 @@ Those that run a wave import its code when called, so that the others start with
 """
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -56,10 +56,12 @@ def rerun(wave: str | None = None, *, data: str | Path | None = None) -> Report:
     return Report._of(rerun_wave(wave, Store(data)))
 
 
-def report(wave: str | None = None, *, data: str | Path | None = None) -> Report:
+def report(
+    wave: str | None = None, *, data: str | Path | None = None, by: str | Sequence[str] = ()
+) -> Report:
     """Return what `ctxlab report --json` prints."""
     with Store(data).read() as db:
-        return Report._of(reporting.load_report(db, wave))
+        return Report._of(reporting.load_report(db, wave, by=[by] if isinstance(by, str) else by))
 
 
 def compare(frame: pd.DataFrame, baseline: str | None = None) -> Report:
@@ -72,7 +74,7 @@ def compare(frame: pd.DataFrame, baseline: str | None = None) -> Report:
         say(printable(caveat))
     with TemporaryDirectory(prefix="ctxlab-") as folder:
         with (store := Store(folder)).journal() as journal:
-            write_wave(journal, _UNSTORED, "compare", design, found.results)
+            write_wave(journal, _UNSTORED, "compare", design, found)
         with store.in_memory() as db:
             return Report._of(reporting.load_report(db, _UNSTORED))
 

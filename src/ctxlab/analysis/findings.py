@@ -12,13 +12,22 @@ from ctxlab.analysis.named_checks import CheckScores
 from ctxlab.analysis.pairs import pairs
 from ctxlab.analysis.permutation import omnibus
 from ctxlab.analysis.results import ArmResult, Comparison, Findings, Omnibus
+from ctxlab.analysis.slices import with_slices
 from ctxlab.core.design import Design
 
-__all__ = ["Findings", "analyse"]
+__all__ = ["Findings", "after_the_fact", "analyse"]
 
 
-def analyse(cells: pd.DataFrame, design: Design, baseline: str | None = None) -> Findings:
-    """`baseline` compares every other arm with that one, whatever the frozen rule says."""
+def analyse(
+    cells: pd.DataFrame,
+    design: Design,
+    baseline: str | None = None,
+    labels: pd.DataFrame | None = None,
+) -> Findings:
+    """`baseline` compares every other arm with that one, whatever the frozen rule says.
+
+    `labels` has the columns to slice by, with a row for each task id.
+    """
     frozen, chosen = pairs(design), pairs(design, baseline)
     arms: list[ArmResult] = []
     comparisons: list[Comparison] = []
@@ -31,7 +40,8 @@ def analyse(cells: pd.DataFrame, design: Design, baseline: str | None = None) ->
         for arm in design.arms:
             means = tuple(check.mean(arm.name) for check in checks)
             arms.append(summarise(whole, reader, arm).model_copy(update={"checks": means}))
-        comparisons += compare(evidence, frozen)
+        found = compare(evidence, frozen)
+        comparisons += found if labels is None else with_slices(found, [evidence], labels)
         overall.append(Omnibus(reader=reader, p=_omnibus_p(evidence) if chosen else None))
     return Findings(
         arms=tuple(arms),
@@ -40,6 +50,17 @@ def analyse(cells: pd.DataFrame, design: Design, baseline: str | None = None) ->
         decision=design.decision,
         after_the_fact=chosen != frozen,
     )
+
+
+def after_the_fact(findings: Findings) -> Findings:
+    """Return the findings with the label of an analysis that the frozen plan did not name."""
+    labelled = tuple(
+        each.model_copy(update={"warnings": (*each.warnings, "after_the_fact")})
+        if "after_the_fact" not in each.warnings
+        else each
+        for each in findings.comparisons
+    )
+    return findings.model_copy(update={"comparisons": labelled, "after_the_fact": True})
 
 
 def _omnibus_p(evidence: Evidence) -> float | None:

@@ -25,6 +25,7 @@ WarningName = Literal[
     "partly_identical",
     "placebo_moved",
     "positive_control",
+    "slice_harmed",
     "unproven_delivery",
     "unproven_params",
     "zero_tokens",
@@ -134,6 +135,20 @@ class Stop(Frozen):
     planned_units: int
 
 
+class Slice(Frozen):
+    """A comparison within the tasks that have this value in this column."""
+
+    column: str
+    value: str
+    tasks: int
+    difference: float | None
+    interval: Interval
+    stands_out: bool
+    """Its difference is unlike that of the other tasks."""
+    harmed: bool
+    """It stands out, and its own loss is shown."""
+
+
 class Comparison(Frozen):
     reader: str
     baseline: str
@@ -176,6 +191,7 @@ class Comparison(Frozen):
     costs: Costs
     warnings: tuple[WarningName, ...]
     checks: tuple[CheckComparison, ...] = ()
+    slices: tuple[Slice, ...] = ()
 
 
 class Omnibus(Frozen):

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import Field, JsonValue, ValidationInfo, model_validator
+from pydantic import Field, JsonValue, ValidationInfo, field_validator, model_validator
 
 from ctxlab.core.check import Check
 from ctxlab.core.task import Task
@@ -24,6 +24,13 @@ class Decision(Frozen):
     stop_early: bool = False
     compare: tuple[tuple[str, str], ...] = ()
     """Pairs of baseline and condition. Empty means each arm against the first."""
+    by: tuple[str, ...] = ()
+    """The task columns whose values make slices."""
+
+    @field_validator("by", mode="before")
+    @classmethod
+    def _one_or_several(cls, columns: object) -> object:
+        return (columns,) if isinstance(columns, str) else columns
 
 
 class Prices(Frozen):

@@ -13,6 +13,7 @@ from ctxlab import plugins
 from ctxlab.agents.spec import AgentSpec
 from ctxlab.bundles.templates import names_in
 from ctxlab.core.design import Decision
+from ctxlab.core.labels import FIELDS as LABEL_FIELDS
 from ctxlab.core.settings import Settings, SharedKeys
 from ctxlab.core.task import Task
 from ctxlab.errors import InputError
@@ -158,6 +159,7 @@ def _task_file(
     if not table and not os.path.exists(file):  # noqa: PTH110 (Path.exists raises on a long name)
         raise InputError(f"{document.place('tasks')}: there is no file {file}. Mend the path.")
     columns = set(_columns_named(list(keys.conditions.values())))
+    columns.update({*map(column_key, keys.decision.by)} - {*LABEL_FIELDS})
     agents = [spec for spec in readers if isinstance(spec, AgentSpec)]
     columns.update(spec.column for spec in checks if spec.column and spec.column != "expected")
     checkers = {spec.check.grader for spec in checks}

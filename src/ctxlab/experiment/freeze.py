@@ -8,6 +8,7 @@ from pathlib import Path
 from ctxlab.bundles.tokens import ESTIMATE, TokenCounter, at_most
 from ctxlab.core.check import Check
 from ctxlab.core.design import Design, Treatment
+from ctxlab.core.labels import FIELDS, labels_of
 from ctxlab.core.task import Task
 from ctxlab.errors import InputError, suggest
 from ctxlab.experiment.checks import freeze_check
@@ -37,6 +38,7 @@ def freeze(experiment: Experiment) -> Plan:
     tasks, graders = _graded_tasks(experiment)
     checks, check_graders = _checks(experiment, tasks)
     design, graders = design.model_copy(update={"checks": checks}), graders | check_graders
+    _check_slices(experiment, tasks)
     counter = _counter(experiment)
     sources, built, treatments = _build(experiment, tasks, counter)
     in_messages = check_templates(experiment, sources, built, treatments)
@@ -85,6 +87,13 @@ def _design(experiment: Experiment) -> Design:
         repeats=keys.repeats,
         seed=keys.seed,
     )
+
+
+def _check_slices(experiment: Experiment, tasks: tuple[Task, ...]) -> None:
+    if columns := experiment.keys.decision.by:
+        rows = [task.columns | {name: getattr(task, name) for name in FIELDS} for task in tasks]
+        with at(experiment.document.place("decision", "by")):
+            labels_of(rows, columns)
 
 
 def _known(name: str | None, experiment: Experiment) -> None:

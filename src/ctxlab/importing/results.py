@@ -47,6 +47,8 @@ class ResultsFile:
     """The columns that stand for no field."""
     dropped: int
     """Rows that gave way to a later one for the same cell."""
+    columns: dict[str, dict[str, str]]
+    """By task, the unread columns in which no task has two values. They can make slices."""
 
 
 def read_results(path: Path, maps: Sequence[str] = (), keep_last: bool = False) -> ResultsFile:
@@ -82,8 +84,23 @@ def results_in(
         cells.setdefault(tuple(result[field] for field in CELL), []).append(index)
     if len(cells) < len(results) and not keep_last:
         raise InputError(_duplicates(cells, table, path, advice))
-    kept = [results[rows[-1]] for rows in cells.values()]
-    return ResultsFile(kept, unread, dropped=len(results) - len(kept))
+    kept = {rows[-1]: results[rows[-1]] for rows in cells.values()}
+    of_tasks = _task_columns(table, kept, unread)
+    return ResultsFile(list(kept.values()), unread, len(results) - len(cells), of_tasks)
+
+
+def _task_columns(
+    table: Table, results: Mapping[int, Result], unread: Sequence[str]
+) -> dict[str, dict[str, str]]:
+    """`results` are by row. An empty value agrees with any other."""
+    by_task: dict[str, dict[str, str]] = {}
+    for column in unread:
+        seen: dict[str, str] = {}
+        given = ((it["task"], table.rows[at][column].strip()) for at, it in results.items())
+        if all(seen.setdefault(task, value) == value for task, value in given if value):
+            for task, value in seen.items():
+                by_task.setdefault(task, {})[column] = value
+    return by_task
 
 
 def _mapped(maps: Sequence[str]) -> dict[str, str]:

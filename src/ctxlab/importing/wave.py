@@ -51,6 +51,8 @@ def caveats(found: ResultsFile, advice: Advice = FOR_A_FILE) -> Iterator[str]:
     if found.unread:
         fix = advice.name_column.format("FIELD")
         yield f"Columns not read: {', '.join(found.unread)}. To read one, add {fix}."
+    if kept := dict.fromkeys(name for columns in found.columns.values() for name in columns):
+        yield f"Kept with the tasks, to slice a report by: {', '.join(kept)}."
     counted = any(result["input_tokens"] is not None for result in found.results)
     if counted and (cache := [name for name in found.unread if "cache" in name]):
         yield (
@@ -76,12 +78,15 @@ def caveats(found: ResultsFile, advice: Advice = FOR_A_FILE) -> Iterator[str]:
 
 
 def write_wave(
-    journal: Journal, wave_id: str, name: str, design: Design, results: Sequence[Result]
+    journal: Journal, wave_id: str, name: str, design: Design, found: ResultsFile
 ) -> None:
     """The wave's own row comes last: until it is written, no view shows the others."""
-    wave = {"wave_id": wave_id}
+    wave, results = {"wave_id": wave_id}, found.results
     families = {result["task"]: result["family"] for result in results}
-    tasks = ({"task": task, "family": family} for task, family in families.items())
+    tasks = (
+        {"task": task, "family": family, "columns": found.columns.get(task)}
+        for task, family in families.items()
+    )
     journal.extend("tasks", (wave | task | {"control": False} for task in tasks))
     ids = [wave | {"cell_id": f"{wave_id}.{at}"} for at in range(len(results))]
     journal.extend("cells", ({**ids[at], **_cell(it, at)} for at, it in enumerate(results)))

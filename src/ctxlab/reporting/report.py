@@ -1,5 +1,6 @@
 """Builds a wave's report, which the terminal, the JSON and the HTML page all render."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,10 +8,12 @@ import pandas as pd
 from duckdb import DuckDBPyConnection
 
 from ctxlab import plugins
-from ctxlab.analysis.findings import Findings, analyse
+from ctxlab.analysis.findings import Findings, after_the_fact, analyse
 from ctxlab.core.design import Design
+from ctxlab.files.tables import column_key
 from ctxlab.reporting.section import Section
-from ctxlab.store.frames import cell_frame, design_of
+from ctxlab.reporting.slices import slices_section
+from ctxlab.store.frames import cell_frame, design_of, label_frame
 from ctxlab.store.spending import Spent, spent_on
 from ctxlab.store.waves import Wave, find_wave
 
@@ -36,13 +39,23 @@ class Report:
 
 
 def load_report(
-    db: DuckDBPyConnection, wave: str | None = None, baseline: str | None = None
+    db: DuckDBPyConnection,
+    wave: str | None = None,
+    baseline: str | None = None,
+    by: Sequence[str] = (),
 ) -> Report:
+    """`by` adds to the frozen plan's columns for slices."""
     found = find_wave(db, wave)
     design, cells = design_of(db, found.id), cell_frame(db, found.id)
-    findings = analyse(cells, design, baseline)
+    columns, own = (*design.decision.by, *by), []
+    labels = label_frame(db, found.id, columns) if columns and len(cells) else None
+    findings = analyse(cells, design, baseline, labels)
+    if labels is not None:
+        frozen = set(map(column_key, by)) <= set(map(column_key, design.decision.by))
+        findings = findings if frozen else after_the_fact(findings)
+        own.append(slices_section(findings, list(labels.columns), frozen))
     builders = (plugins.load(SECTIONS, name, "section") for name in plugins.names(SECTIONS))
     sections = (module.build(db, found, cells, design) for module in builders)
     return Report(
-        found, design, cells, findings, tuple(filter(None, sections)), spent_on(db, found.id)
+        found, design, cells, findings, (*own, *filter(None, sections)), spent_on(db, found.id)
     )

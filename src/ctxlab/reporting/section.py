@@ -32,6 +32,14 @@ class Passage:
 
 
 @dataclass(frozen=True)
+class Headline:
+    """A sentence for the report's first lines, above the verdicts."""
+
+    text: str
+    tone: Literal["good", "bad", "plain"] = "plain"
+
+
+@dataclass(frozen=True)
 class Section:
     key: str
     """Its name in `report --json`."""
@@ -41,3 +49,4 @@ class Section:
     tables: Sequence[Table] = ()
     figures: Sequence[Figure] = ()
     passages: Sequence[Passage] = ()
+    headlines: Sequence[Headline] = ()

@@ -10,7 +10,7 @@ from ctxlab.reporting.layout import money
 from ctxlab.store.spending import Spent
 
 _WARNINGS: dict[WarningName, str] = {
-    "after_the_fact": "This baseline was chosen after the fact: the frozen plan names other pairs.",
+    "after_the_fact": "This analysis was chosen after the fact: it is not the frozen plan's.",
     "baseline_solves": "{baseline} already solves {baseline_solved} of {tasks_counted}, where "
     "nothing can be gained.",
     "below_margin": "The estimated difference is smaller than the margin of {margin} points.",
@@ -39,6 +39,7 @@ _WARNINGS: dict[WarningName, str] = {
     "any text there.",
     "positive_control": "The positive control, which is known to help, showed no clear gain, so "
     "this wave may be unable to show one. Check the reader and the grader.",
+    "slice_harmed": "{condition} harmed a slice of the tasks, whatever it did to the whole.",
     "unproven_delivery": "Nothing proves that the context reached the model in every scored cell.",
     "unproven_params": "The scores are alike, but the pipeline's model calls were not seen, so it "
     "may have ignored the parameters that set these arms apart.",

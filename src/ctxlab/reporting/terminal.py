@@ -17,6 +17,7 @@ from ctxlab.text import printable
 
 LOG_WIDTH = 100
 _STYLES = {"helped": "bold green", "harmed": "bold red", "no_effect": "bold", "inconclusive": ""}
+_TONES = {"good": "bold green", "bad": "bold red", "plain": ""}
 
 
 def print_report(report: Report, file: TextIO) -> None:
@@ -39,6 +40,8 @@ def _parts(report: Report) -> Iterator[RenderableType]:
         yield Text(printable(wave.detail))
     began = wave.status == "completed" or not set(wave.cells) <= {"pending", "skipped"}
     if began:
+        for line in (line for section in report.sections for line in section.headlines):
+            yield Paragraph(line.text, _TONES[line.tone])
         yield from (Text(), render(report.findings))
     if spent := bill(report.spent):
         yield from (Text(), Paragraph(spent))

@@ -1,12 +1,16 @@
 """Reads a wave's design and cells for the analysis."""
 
+import json
+from collections.abc import Sequence
+
 import pandas as pd
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from ctxlab.core.check import FRAME_PREFIX
 from ctxlab.core.design import Design
-from ctxlab.errors import CtxlabError
+from ctxlab.core.labels import FIELDS, labels_of
+from ctxlab.errors import CtxlabError, InputError
 from ctxlab.store.schema import literal
 
 _PARTS = (
@@ -39,6 +43,20 @@ def cell_frame(db: DuckDBPyConnection, wave_id: str) -> pd.DataFrame:
         cells[FRAME_PREFIX + check.name] = _part(db, query, wave_id)["score"]
     stopped = (cells["status"] == "skipped") & cells["skip"].isna()
     return cells.assign(skip=cells["skip"].mask(stopped, "stopped")).reset_index(drop=True)
+
+
+def label_frame(db: DuckDBPyConnection, wave_id: str, columns: Sequence[str]) -> pd.DataFrame:
+    """Return these columns of a wave's tasks, by task id."""
+    query = f"SELECT task, columns, {', '.join(FIELDS)} FROM tasks WHERE wave_id = ?"
+    found = db.execute(query, [wave_id]).fetchall()
+    tasks = [
+        json.loads(own or "{}") | dict(zip(FIELDS, fields, strict=True))
+        for _, own, *fields in found
+    ]
+    try:
+        return pd.DataFrame(labels_of(tasks, columns), [row[0] for row in found])
+    except InputError as error:
+        raise InputError(f"Wave {wave_id}: {error}") from None
 
 
 def design_of(db: DuckDBPyConnection, wave_id: str) -> Design:

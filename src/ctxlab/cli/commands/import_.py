@@ -40,7 +40,7 @@ def command(
     design = design_for(found.results, baseline)
     store, wave_id = Store(data), new_wave_id()
     with store.journal() as journal:
-        write_wave(journal, wave_id, file.stem, design, found.results)
+        write_wave(journal, wave_id, file.stem, design, found)
     for caveat in caveats(found):
         say(printable(caveat))
     tasks = len({result["task"] for result in found.results})
