@@ -5,8 +5,10 @@ import json
 import pytest
 from fake_hosted import FakeHosted, run_cells
 
+from ctxlab.bundles.tokens import ESTIMATE
 from ctxlab.delivery.prompt import Message
 from ctxlab.errors import InputError, RefusedError
+from ctxlab.experiment.forecast import proof_spending, spending
 from ctxlab.experiment.freeze import freeze_file
 
 SYSTEM = "You answer from the sources, and never guess at anything.\r\n{{ docs }} stays.\n"
@@ -34,6 +36,7 @@ def write(lab, server):
         rows = [
             {"question": f"Is {n} a number?", "answer": "yes", "docs": DOCS.format(n=n)}
             | {"more": DOCS.format(n=n) * 3, "hits": [f"a{n}", "b"]}
+            | {"doc": {"text": "T", "items": "I"}, "namespace": "N"}
             for n in range(3)
         ]
         lab.write("tasks.jsonl", "\n".join(map(json.dumps, rows)))
@@ -101,6 +104,9 @@ def test_tools_are_translated_for_another_protocol(write, server, reader, tool):
         ("{{ hits }}", {}, '["a0","b"]'),
         ("{% for hit in hits %}<{{ hit }}>{% endfor %}", {}, "<a0><b>"),
         ("{{ k + 1 }} {{ on }}{% if on %}!{% endif %}", {"k": 8, "on": False}, "9 false"),
+        ("{{ doc.text }} {{ doc.items }}", {}, "T I"),
+        ("{{ namespace }}{% for n in range(2) %}{{ n }}{% endfor %}", {}, "N01"),
+        ("{{ hits | map('upper') }}", {}, '["A0", "B"]'),
         ("{{ docs }}", {"docs": "{{ prompt }}"}, "{{ prompt }}"),
         ("a\r\n{{ code }}\r\n", {"code": "007"}, "a\r\n007\r\n"),
     ],
@@ -117,16 +123,17 @@ def test_a_message_and_a_template_condition_are_filled_alike(lab, write, text, p
 @pytest.mark.parametrize(
     ("keys", "cause"),
     [
-        (asking("{% if false %}{{ doc }}{% endif %}"), r'line \d+: .*name "doc". .*"docs"'),
+        (asking("{% if false %}{{ mor }}{% endif %}"), r'line \d+: .*name "mor". .*"more"'),
         (asking("{{ expected }}"), '"expected" is the truth'),
         (asking("{{ answer }}"), '"answer" is the truth'),
         (asking("{{ prompt.__class__.__mro__ }}"), "unsafe"),
         (asking("{{ '{0.__class__.__name__}'.format(prompt) }}"), "unsafe"),
-        (asking("{{ cycler.__init__.__globals__ }}"), "unsafe"),
+        (asking("{{ cycler(1).__init__.__globals__ }}"), "unsafe"),
         (asking("{% include 'system.md' %}"), "cannot be filled"),
+        (asking("{{ prompt.title }}"), "a function stands where a value should"),
         (asking("{{ hits | random }}"), "No filter named 'random'"),
         (asking("one\n{{ prompt"), "line 2 of the template"),
-        (asking("{{ prompt }}", conditions={"a": "system.md"}), "no message holds the context"),
+        (asking("{{ prompt }}", conditions={"a": "system.md"}), "nothing in .messages. holds"),
         (asking("{{ context | upper }}", conditions={"a": "system.md"}), "no filter"),
         (asking("{{ docs }}", conditions={"a": {"params": {"doc": "x"}}}), 'parameter "doc"'),
         (asking("{{ k }}", conditions={"a": None, "b": {"params": {"k": 1}}}), "'k' is undefined"),
@@ -210,3 +217,17 @@ def test_parameters_that_fill_the_messages_alike_get_no_verdict(lab, write):
     assert "identical_arms" in lab.run().out
     shown = json.JSONDecoder().raw_decode(planned[planned.index("{") :])[0]
     assert shown in lab.ollama.cells
+
+
+def test_the_forecast_counts_the_messages_and_the_tools(write, server):
+    wide = {"file": "system.md", "params": {"docs": "A long passage about nothing. " * 300}}
+    path = write(tools="tools.json", conditions={"live": "system.md", "wide": wide})
+    server.count = lambda sent: sum(
+        ESTIMATE.count(text.replace(" the", "")) + text.count(" the") for _, text in sent
+    )
+    rows, plan = run_cells(path), freeze_file(path)
+    given = plan, plan.readers["r"], ESTIMATE.count
+    billed = {k: sum(call["input_tokens"] for call in rows.calls(k)) for k in ("cell", "canary")}
+    cells = sum(arm.input_tokens for arm in spending(*given))
+    assert cells == pytest.approx(billed["cell"], rel=0.05)
+    assert proof_spending(*given).input_tokens == pytest.approx(billed["canary"], rel=0.5)

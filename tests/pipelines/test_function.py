@@ -1,8 +1,11 @@
 """A user's function as the reader, in real processes, behind the tap."""
 
 import json
+import time
+from contextlib import suppress
 from textwrap import dedent
 
+import psutil
 import pytest
 from fake_hosted import FakeHosted, run_cells
 
@@ -164,7 +167,7 @@ def test_a_crash_a_hang_and_a_caught_server_error_are_errors_of_their_own_cells(
     assert sorted(rows.statuses) == ["error"] * 4 + ["graded"] * 3
     assert "KeyError: 'absent'" in details["t0"] and 'app.py", line' in details["t0"]
     assert "no answer in 5 s" in details["t1"] and "status 3" in details["t2"]
-    assert "last model call failed" in details["t3"]
+    assert "a model call of the pipeline failed" in details["t3"]
 
 
 def scored_by_task(server):
@@ -273,3 +276,164 @@ def test_other_paths_pass_through_and_a_stream_without_counts_is_proven(write, s
         "prompt",
         "context",
     }
+
+
+def echoing(server, change=lambda text, answer: None):
+    """Have each reply differ from the last, as when a model samples."""
+
+    async def intercept(body, answer):
+        answer["choices"][0]["message"]["content"] = f"yes, says call {len(server.requests)}."
+        return change(json.dumps(body), answer)
+
+    server.intercept = intercept
+
+
+@pytest.mark.parametrize("truth", ["answers.text", "gold"])
+def test_the_truth_is_withheld_wherever_its_column_is_kept(lab, write, truth):
+    row = {"prompt": "Why?", "extra": "x"}
+    row |= {"gold": "hidden"} if truth == "gold" else {"answers": {"text": ["hidden"]}}
+    lab.write("own.jsonl", json.dumps(row))
+    code = "def answer(task, context): return json.dumps(task)"
+    tasks = {"file": "own.jsonl", "columns": {"expected": truth}}
+    conditions = {"none": None, "oracle": {"column": truth}}
+    rows = run_cells(write(code, conditions, reader={"proof": "none"}, tasks=tasks))
+    seen = [sorted(json.loads(row["reply"])) for row in rows.tables["attempts"]]
+    assert seen == [["extra", "family", "id", "prompt"]] * 2
+
+
+def test_passages_may_be_quoted_and_spare_keywords_ignored(write, server):
+    code = r"""
+    import html
+    def answer(prompt, **unused):
+        found = [f'Passage {n} says:\n"café" & <tea> are on offer here.' for n in range(5)]
+        texts = json.dumps(found[0]), json.dumps(found[1], ensure_ascii=False), str(found[2:3])
+        source = {"type": "text", "media_type": "text/plain", "data": found[4]}
+        parts = [{"type": "document", "source": source, "text": ""}]
+        parts += [{"type": "text", "text": t} for t in (*texts, html.escape(found[3]), prompt)]
+        return {"reply": ask(parts), "context": found}
+    """
+    echoing(server, lambda text, answer: answer["usage"].update(prompt_tokens=len(text) // 4))
+    assert run_cells(write(code, {"a": None}, count=1)).statuses == ["graded"]
+
+
+def test_with_no_tap_the_gates_give_the_context_as_it_is(lab, write):
+    code = "def answer(context): return json.loads(context or '{}').get('say', 'no')"
+    path = write(code, NOTES, count=1, reader={"proof": "none"})
+    lab.write("notes.md", '{"say": "<think>Is it yes?</think>yes"}')
+    assert sorted(row["reply"] for row in run_cells(path).tables["attempts"]) == ["no", "yes"]
+
+
+@pytest.mark.parametrize(("cut", "status"), [("Check", "graded"), ("Answer", "cut_off")])
+def test_only_the_call_that_wrote_the_reply_can_cut_it_off(write, server, cut, status):
+    code = """
+    def answer(prompt):
+        reply = ask("Answer " + prompt)
+        ask("Check " + reply)
+        return reply
+    """
+    finish = {"finish_reason": "length"}
+    echoing(server, lambda text, answer: answer["choices"][0].update(finish if cut in text else {}))
+    assert run_cells(write(code, {"a": None}, count=1)).statuses == [status]
+
+
+def test_a_failed_call_spoils_the_reply_unless_it_was_sent_again(write, server):
+    code = """
+    def answer(prompt, task):
+        reply = "Sorry."
+        for _ in range({"t1": 1}.get(task["id"], 2)):
+            try:
+                reply = ask(prompt, stop=task["id"])
+            except Exception:
+                pass
+        ask("Is this polite? " + reply)
+        return reply
+    """
+    failing = []
+
+    def once(text, answer):
+        if found := [task for task in failing if task in text]:
+            failing.remove(found[0])
+            return {"error": {"message": "overloaded", "code": 503}}
+        return None
+
+    echoing(server, once)
+    rows = run_cells(write(code, {"a": None}, 2), lambda: failing.extend(['"t0"', '"t1"']))
+    statuses = {task: row["status"] for (task, _), row in attempts(rows).items()}
+    assert statuses == {"t0": "graded", "t1": "error"}
+
+
+@pytest.mark.parametrize(
+    ("code", "distinct"),
+    [
+        ("def answer(prompt, params): return ask(ask(prompt), user=str(time.time()))", 1),
+        ("def answer(prompt): return ask(f'{time.time()} {prompt}')", 1),
+        ("def answer(prompt, params): return [ask(prompt) for _ in range(params['k'])][0]", 2),
+    ],
+)
+def test_arms_are_alike_if_their_requests_differ_only_by_chance(write, server, code, distinct):
+    echoing(server)
+    rows = run_cells(write(code, count=1, concurrency=1))
+    assert len({row["facts"]["sent"] for row in rows.tables["attempts"]}) == distinct
+
+
+def test_a_key_is_neither_hidden_from_the_function_nor_stored(lab, write, server, monkeypatch):
+    code = """
+    import dotenv
+    dotenv.load_dotenv(".env")
+    def answer(prompt, task):
+        if task["id"] == "t0":
+            raise OSError(f"GET /?key={os.environ['OPENAI_API_KEY']}")
+        assert os.environ["OPENAI_API_KEY"].endswith("-123")
+        return ask(prompt)
+    """
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    lab.write(".env", "OPENAI_API_KEY=sk-from-the-file-123\n")
+    rows = run_cells(write(code, {"a": None}, 2))
+    assert sorted(rows.statuses) == ["error", "graded"]
+    assert "sk-from" not in repr(rows.tables) and "?key=[key]" in repr(rows.tables)
+
+
+def test_a_function_that_dies_leaves_no_child_behind(lab, write):
+    code = """
+    def answer(prompt):
+        if child := os.fork():
+            open("children", "a").write(f"{child} ")
+            os._exit(3)
+        time.sleep(600)
+    """
+    with pytest.raises(RefusedError, match="status 3"):
+        run_cells(write(code, {"a": None}, count=1, reader={"proof": "none", "timeout": 60}))
+    [child] = (lab.folder / "children").read_text().split()
+    with suppress(psutil.NoSuchProcess):
+        for _ in range(100):
+            if psutil.Process(int(child)).status() == psutil.STATUS_ZOMBIE:
+                return
+            time.sleep(0.1)
+        pytest.fail("the child still runs")
+
+
+@pytest.mark.parametrize(
+    "changed", ["docs/new.md", "override.txt", "index.db", "site/own-1.dist-info/RECORD"]
+)
+def test_the_version_follows_what_the_function_looks_at(lab, write, monkeypatch, changed):
+    code = """
+    import contextlib, glob, sqlite3
+    FILES = glob.glob("docs/*.md")
+    sqlite3.connect("file:index.db?mode=ro", uri=True)
+    with contextlib.suppress(OSError):
+        open("override.txt")
+    def answer(prompt): return "yes"
+    """
+    path = write(code, {"a": None}, count=1, reader={"proof": "none"})
+    for name in ("docs/old.md", "index.db", "site/own-1.dist-info/RECORD"):
+        lab.write(name, "")
+    monkeypatch.syspath_prepend(lab.folder / "site")
+
+    def request():
+        return run_cells(path).calls("cell")[0]["request"]
+
+    first = request()
+    lab.write("report.html", "")
+    assert request() == first
+    lab.write(changed, "x")
+    assert request() != first

@@ -6,6 +6,7 @@ from fake_hosted import run_cells, write_experiment
 from fakes import FakeOllama
 
 from ctxlab.errors import InputError, RefusedError
+from ctxlab.experiment.freeze import freeze_file
 
 
 @pytest.fixture
@@ -49,9 +50,15 @@ def test_the_body_is_filled_with_its_types_and_a_failure_is_an_error(service, mo
         ({"reply": "answer.text"}, RefusedError, 'nothing at "answer.text"'),
         ({"body": {"q": "{{ promt }}", "k": "{{ top_k }}"}}, InputError, 'name "promt"'),
         ({"body": {"q": "{{ prompt }}"}}, InputError, 'no template uses the parameter "top_k"'),
+        ({"body": {"q": "{{ top_k + 1 }}"}}, InputError, "cannot be filled"),
         ({"use": "http://me:pw@localhost/ask"}, InputError, "keep secrets out"),
     ],
 )
 def test_a_service_that_cannot_serve_is_refused(service, reader, error, cause):
     with pytest.raises(error, match=cause):
         run_cells(service[0](**reader))
+
+
+def test_a_reply_is_not_reused_under_another_path_header_or_query(service):
+    changes = {}, {"reply": "answers"}, {"headers": {"x-model": "b"}}, {"query": {"v": "2"}}
+    assert len({freeze_file(service[0](**each)).readers["r"].server for each in changes}) == 4

@@ -89,6 +89,10 @@ def _texts(role: str, holder: dict[str, Any], key: str) -> Iterator[Text]:
     for part in objects(holder.get(key)):
         if part.get("type") == "tool_result":
             yield from _texts("tool", part, "content")
+        elif part.get("type") == "search_result":
+            yield from _texts(role, part, "content")
+        elif part.get("type") == "document" and isinstance(source := part.get("source"), dict):
+            yield from _texts(role, source, "data" if source.get("type") == "text" else "content")
         else:
             yield from _texts(role, part, "text")
 

@@ -32,6 +32,8 @@ class Task:
     """The options of a multiple-choice task, from A on. `expected` is then a letter."""
     earlier: tuple[Message, ...] = ()
     """Chat messages that are sent before `prompt`, which is the user's last."""
+    withheld: tuple[str, ...] = ()
+    """The columns that hold the truth, such as `answers` where `expected` is `answers.text`."""
 
     @property
     def full_prompt(self) -> str:
@@ -44,7 +46,8 @@ class Task:
     @property
     def visible(self) -> dict[str, str]:
         """Its fields and columns without the truth: what a template or a pipeline may see."""
-        return self.columns | {"id": self.id, "prompt": self.prompt, "family": self.family}
+        columns = {name: cell for name, cell in self.columns.items() if name not in self.withheld}
+        return columns | {"id": self.id, "prompt": self.prompt, "family": self.family}
 
     def template_values(self, params: Mapping[str, Any]) -> dict[str, Any]:
         return {**self.visible, **params}

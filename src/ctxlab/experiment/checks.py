@@ -159,7 +159,7 @@ def _by_task(
     found: dict[str, str] = {}
     known: dict[str, None] = {}
     for task, place in tasks:
-        cells = task.visible | {"expected": task.expected, "harmful": task.harmful}
+        cells = task.columns | task.visible | {"expected": task.expected, "harmful": task.harmful}
         known |= dict.fromkeys(cells)
         if (cell := cells.get(spec.column or "", "")).strip():
             with at(f"{spec.place}, on {place}"):

@@ -1,13 +1,16 @@
 """What a frozen plan would spend, before anything is sent."""
 
+import json
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 from ctxlab.core.design import Prices
 from ctxlab.delivery.envelope import ECHO_TOKENS
 from ctxlab.delivery.growth import PAD_WORDS
-from ctxlab.experiment.plan import Plan
+from ctxlab.experiment.messages import fill_messages
+from ctxlab.experiment.plan import Condition, Plan
 from ctxlab.readers.providers import PROVIDERS
 from ctxlab.readers.spec import ReaderSpec
 
@@ -24,7 +27,7 @@ class Spending:
     cells: int
     """Those that would be sent: the others have no bundle."""
     input_tokens: int
-    """Of each cell's bundle, instructions and prompt, once."""
+    """Of each cell's bundle, instructions and prompt, or its messages, and of the tools, once."""
     most_output_tokens: int | None
     """None for a conversation or an agent, whose calls cannot be foreseen."""
 
@@ -45,18 +48,36 @@ def repeats_vary(spec: ReaderSpec) -> bool:
 
 
 def spending(plan: Plan, spec: ReaderSpec, count: Callable[[str], int]) -> Iterator[Spending]:
-    fixed, repeats = count(plan.settings.instructions), plan.design.repeats
-    prompts = {task.id: fixed + count(task.full_prompt) for task in plan.tasks}
+    repeats = plan.design.repeats
     for name, condition in plan.conditions.items():
         cells = len(condition.bundles) * repeats
-        tokens = sum(prompts[task] + plan.tokens[each] for task, each in condition.bundles.items())
+        tokens = sum(_requests(plan, condition, count))
         one_call = is_model(spec) and condition.treatment.driver == "single"
         yield Spending(name, cells, tokens * repeats, cells * spec.max_tokens if one_call else None)
 
 
+def _requests(plan: Plan, condition: Condition, count: Callable[[str], int]) -> Iterator[int]:
+    """Yield the tokens of each request under one condition."""
+    settings, count = plan.settings, lru_cache(maxsize=64)(count)
+    fixed = count(settings.instructions) + _tools(plan, count)
+    for task in (task for task in plan.tasks if task.id in condition.bundles):
+        digest = condition.bundles[task.id]
+        context = plan.bundles[digest].render
+        if messages := fill_messages(settings.messages, task, condition.treatment, context):
+            yield fixed + sum(count(text) for _, text in messages)
+        else:
+            yield fixed + count(task.full_prompt) + plan.tokens[digest]
+
+
+def _tools(plan: Plan, count: Callable[[str], int]) -> int:
+    return count(json.dumps(plan.settings.tools, ensure_ascii=False)) if plan.settings.tools else 0
+
+
 def proof_spending(plan: Plan, spec: ReaderSpec, count: Callable[[str], int]) -> Spending:
     """Return about what the gates and the probes would add to a wave's cells."""
-    fixed = count(plan.settings.instructions) + _FRAME
+    if plan.settings.messages:
+        return _exact_proof_spending(plan, spec, count)
+    fixed = count(plan.settings.instructions) + _tools(plan, count) + _FRAME
     used = [condition.bundles.values() for condition in plan.conditions.values()]
     largest = {max(digests, key=plan.tokens.__getitem__) for digests in used if digests}
     canaries = [fixed + _ENVELOPE + plan.tokens[digest] for digest in largest]
@@ -66,6 +87,27 @@ def proof_spending(plan: Plan, spec: ReaderSpec, count: Callable[[str], int]) ->
         calls += [_FRAME] * 3 + [_FRAME + PAD_WORDS, fixed + _ENVELOPE + _PADS, fixed + _PADS]
         calls += [tokens + _PADS for tokens in canaries] * 2 + [fixed + _ENVELOPE] * len(canaries)
         calls += _probes(plan, [fixed + count(task.prompt) for task in plan.tasks])
+        most_output += spec.max_tokens
+    most = None if spec.RUNS_CODE else most_output + len(calls)
+    return Spending("gates and probes", 0, sum(calls), most)
+
+
+def _exact_proof_spending(plan: Plan, spec: ReaderSpec, count: Callable[[str], int]) -> Spending:
+    """Under `messages`, every canary and probe is a whole request."""
+    arms = [(arm, list(_requests(plan, arm, count))) for arm in plan.conditions.values()]
+    largest = [max(sizes) + _FRAME for _, sizes in arms if sizes]
+    markers = largest[:1] * 2
+    calls, most_output = markers + largest, 2 * ECHO_TOKENS
+    if spec.server:  # `wire` proof
+        pads = min(len(plan.settings.messages), 4) * _PADS + _PADS
+        calls += [tokens + pads for tokens in markers + largest * 3] + [_FRAME] * 4
+        probed = set()
+        for arm, sizes in arms:
+            own_contexts = len(set(arm.bundles.values())) > 1
+            # Arms that differ only in one fixed context share the probe of the text around it.
+            if own_contexts or arm.treatment.label not in probed:
+                calls += [tokens + _FRAME + pads for tokens in sizes]
+                probed.add(arm.treatment.label)
         most_output += spec.max_tokens
     return Spending("gates and probes", 0, sum(calls), most_output + len(calls))
 

@@ -129,6 +129,12 @@ class _Rows:
         self._truth_is_plain = self.truth in _PLAIN_TRUTHS
         self._taken = {name for field in FIELDS for name in columns.sources.get(field, ())}
         self._paths = [name for name in uses.columns if "." in name and holds(self.table, name)]
+        truths = columns.read("expected") | columns.read("harmful")
+        self._withheld = tuple(
+            name
+            for name in (*self.table.columns, *self._paths)
+            if name in truths or name.partition(".")[0] in truths
+        )
         self._required = bool(keys.columns.get("choices") or keys.answer_is)
         self._options = dict(self._read_options()) if columns.sources.get("choices") else {}
         if self._required and not self._options:
@@ -195,6 +201,7 @@ class _Rows:
             alternatives=tuple(answers[1:]),
             choices=choices,
             earlier=earlier,
+            withheld=tuple(name for name in self._withheld if name in row and name not in FIELDS),
         )
 
     def _grader(self, index: int) -> str:

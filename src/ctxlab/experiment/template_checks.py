@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from ctxlab.bundles.tokens import at_most
 from ctxlab.core.design import Treatment
-from ctxlab.core.settings import Settings
+from ctxlab.delivery.prompt import Message
 from ctxlab.errors import InputError, suggest
 from ctxlab.experiment.condition import Assignments, Sources
 from ctxlab.experiment.file import Experiment
@@ -35,18 +35,24 @@ def check_templates(
             f"{experiment.document.place('messages')}: no message uses {{{{ prompt }}}}, so the "
             "tasks' prompts are not sent."
         )
-    given = (each.bundle and each.bundle.render for own in built.values() for each in own.values())
-    if "context" in sources.names & experiment.template_names and not any(given):
+    renders = (
+        each.bundle and each.bundle.render for own in built.values() for each in own.values()
+    )
+    if "context" in sources.names & experiment.template_names and not any(renders):
         raise InputError(
             f"{experiment.path}: {{{{ context }}}} is the condition's text, and no condition has "
             'one. For the column "context", use the condition {column: context}.'
         )
     _check_params(experiment)
     _say_placeholders(experiment, built, known)
-    longest = 0
-    for name, (_, place) in experiment.conditions.items() if settings.messages else ():
+    longest, bodies = 0, [spec.templates() for spec, _ in experiment.readers.values()]
+    for name, (_, place) in experiment.conditions.items():
+        given = sources, built[name], treatments[name]
         with at(place):
-            longest = max(longest, _fill_all(settings, sources, built[name], treatments[name]))
+            for body in filter(None, bodies):
+                _fill_all(tuple(Message("", source) for source in body), "body", *given)
+            if settings.messages:
+                longest = max(longest, _fill_all(settings.messages, "messages", *given))
     return longest
 
 
@@ -63,21 +69,24 @@ def _check_params(experiment: Experiment) -> None:
             )
 
 
-def _fill_all(settings: Settings, sources: Sources, built: Assignments, held: Treatment) -> int:
+def _fill_all(
+    templates: tuple[Message, ...], key: str, sources: Sources, built: Assignments, held: Treatment
+) -> int:
+    """Fill the templates of a key for each task, and return the most tokens that they take."""
     if held.driver != "single":
-        raise InputError('"messages" are one request, and this kind of condition makes its own.')
+        raise InputError(f'"{key}" is for one request, and this kind of condition makes its own.')
     longest = 0
     for task in sources.tasks:
         if (bundle := built[task.id].bundle) is None:
             continue
         try:
-            messages = fill_messages(settings.messages, task, held, bundle.render)
+            messages = fill_messages(templates, task, held, bundle.render)
         except InputError as error:
             raise InputError(f"for task {task.id}, {error}") from None
         if not holds(messages, bundle.render):
             raise InputError(
-                f"for task {task.id}, no message holds the context as it is. Put {{{{ context }}}} "
-                'in "messages", with no filter that changes it.'
+                f'for task {task.id}, nothing in "{key}" holds the context as it is. Put '
+                "{{ context }} there, with no filter that changes it."
             )
         longest = max(longest, sum(at_most(text) + MESSAGE_TOKENS for _, text in messages))
     return longest

@@ -2,17 +2,23 @@
 
 import inspect
 import numbers
+import os
+import re
 import reprlib
 import traceback
 from collections.abc import Callable, Coroutine, Mapping
 from typing import Any, TypedDict
 
 from ctxlab.errors import InputError, suggest
+from ctxlab.readers.secrets import Secrets
 
 ARGUMENTS = ("prompt", "context", "params", "task")
+ANY = "**"
+"""Stands among a function's parameters for `**kwargs`."""
 COUNTS = ("input_tokens", "cached_tokens", "output_tokens")
 LONGEST_REPLY = 16 << 20
 _KEYS = ("reply", "context", *COUNTS)
+_SECRET_NAME = re.compile(r"(?i)(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD)$")
 
 
 class Result(TypedDict, total=False):
@@ -31,8 +37,8 @@ def parameters_of(function: Callable[..., Any]) -> list[str]:
     names = []
     for each in inspect.signature(function).parameters.values():
         if each.kind is each.VAR_KEYWORD:
-            return list(ARGUMENTS)
-        if each.name in ARGUMENTS and each.kind is not each.POSITIONAL_ONLY:
+            names.append(ANY)
+        elif each.name in ARGUMENTS and each.kind is not each.POSITIONAL_ONLY:
             names.append(each.name)
         elif each.default is each.empty and each.kind is not each.VAR_POSITIONAL:
             raise InputError(
@@ -60,14 +66,21 @@ def call(
     try:
         return _checked(returned)
     except ValueError as error:
-        return Result(error=f"the pipeline returned {error}")
+        return Result(error=without_secrets(f"the pipeline returned {error}"))
 
 
 def described(error: BaseException) -> str:
     """Return the error's last line, and then its traceback."""
     inner = error.__traceback__ and error.__traceback__.tb_next
-    lines = "".join(traceback.format_exception(type(error), error, inner)).rstrip()
-    return _storable(f"{type(error).__name__}: {str(error)[:500]}\n{lines[-20_000:]}")
+    lines = without_secrets("".join(traceback.format_exception(type(error), error, inner)).rstrip())
+    said = without_secrets(str(error))
+    return _storable(f"{type(error).__name__}: {said[:500]}\n{lines[-20_000:]}")
+
+
+def without_secrets(text: str) -> str:
+    """An error may quote an address or a header that holds a key from the environment."""
+    values = (value for name, value in os.environ.items() if _SECRET_NAME.search(name))
+    return Secrets(*values).hidden(text)
 
 
 def _checked(returned: Any) -> Result:

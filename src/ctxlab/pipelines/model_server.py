@@ -1,6 +1,6 @@
 """The server behind a pipeline's tap: passing requests on, and proving that it read them whole."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, suppress
 
 from ctxlab.agents.request import Request
@@ -24,6 +24,12 @@ class ModelServer:
         self._spec, self._key = spec, key_from(spec.key_env) if spec.key_env else ""
         self._proven: dict[str, list[tuple[int, int]]] = {}
         """By model: the size and the token count of each request that it was seen to read whole."""
+        self._answered_by: dict[str, str | None] = {}
+
+    @property
+    def models(self) -> list[str]:
+        """The names of the models that have answered so far."""
+        return [str(name) for name in self._answered_by.values()]
 
     def open(
         self, request: Request, headers: Mapping[str, str]
@@ -37,7 +43,22 @@ class ModelServer:
         key = self._key or ("" if own == DUMMY_KEY else own)
         return Upstream(self._spec.url or "", key, self._spec.timeout, self._spec)
 
-    async def check_count(
+    def changed_models(self, answered: Sequence[Capture]) -> Iterator[Failure]:
+        for each in answered:
+            asked, name = each.request.model, each.reply.model if each.reply else None
+            if (was := self._answered_by.setdefault(asked, name)) != name:
+                yield Failure("model_changed", f"{asked} was {was} and is now {name}")
+
+    async def cuts(
+        self, answered: Sequence[Capture], carried: Sequence[str], log: Log, at_a_gate: bool
+    ) -> list[Failure]:
+        """Return the failure of the first request that the server did not read whole."""
+        for each in answered:
+            if failure := await self._check_count(each, carried, log, at_a_gate):
+                return [failure]
+        return []
+
+    async def _check_count(
         self, capture: Capture, carried: Sequence[str], log: Log, at_a_gate: bool
     ) -> Failure | None:
         """Probe a request unless a larger one, with a like count for its size, arrived whole."""

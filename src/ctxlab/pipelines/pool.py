@@ -12,8 +12,8 @@ from ctxlab.agents.tap import Capture, Tap
 from ctxlab.errors import InputError
 from ctxlab.pipelines.calling import Result
 from ctxlab.pipelines.model_server import ModelServer
+from ctxlab.pipelines.spec import PipelineSpec
 from ctxlab.pipelines.workers import Worker
-from ctxlab.readers.spec import ReaderSpec
 
 LOAD_SECONDS = 600
 
@@ -30,7 +30,7 @@ class Started:
 class Pool:
     def __init__(
         self,
-        spec: ReaderSpec,
+        spec: PipelineSpec,
         new_worker: Callable[[], Worker],
         server: ModelServer | None,
         size: int,
@@ -83,6 +83,7 @@ class Pool:
             if tap:
                 port = socket.create_server(("127.0.0.1", 0))
                 environment = _pointing_at(f"http://127.0.0.1:{port.getsockname()[1]}")
+                environment |= dict.fromkeys(self._spec.missing_keys(), DUMMY_KEY)
                 await started.closing.enter_async_context(tap.serve(port))
             started.closing.push_async_callback(started.worker.stop)
             async with asyncio.timeout(LOAD_SECONDS):
@@ -97,8 +98,7 @@ class Pool:
 
 
 def _pointing_at(url: str) -> dict[str, str]:
-    """LangChain and LlamaIndex read OPENAI_API_BASE, and the clients insist on some key."""
-    keys = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY")
+    """LangChain and LlamaIndex read OPENAI_API_BASE."""
     direct = ",".join(
         filter(None, (os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), "127.0.0.1"))
     )
@@ -106,5 +106,4 @@ def _pointing_at(url: str) -> dict[str, str]:
         **dict.fromkeys(("OPENAI_BASE_URL", "OPENAI_API_BASE"), f"{url}/v1"),
         **dict.fromkeys(("ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL"), url),
         **dict.fromkeys(("no_proxy", "NO_PROXY"), direct),
-        **{key: DUMMY_KEY for key in keys if not os.environ.get(key)},
     }

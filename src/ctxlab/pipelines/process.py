@@ -6,7 +6,6 @@ import json
 import os
 import queue
 import signal
-import site
 import sys
 import threading
 from collections.abc import Callable, Mapping
@@ -15,39 +14,7 @@ from typing import Any, TextIO
 
 from ctxlab.errors import InputError
 from ctxlab.pipelines.calling import call, described, parameters_of
-
-_SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/", "/opt/homebrew/", "/System/")
-
-
-class UsedFiles:
-    """Notes the user's modules and data files that this process reads."""
-
-    def __init__(self) -> None:
-        self._folder = f"{Path.cwd()}{os.sep}"
-        ours = str(Path(__file__).parents[1])
-        self._libraries = (*site.getsitepackages(), site.getusersitepackages(), ours)
-        self._libraries += (str(Path(os.__file__).parent),)
-        self._opened: set[str] = set()
-        self._judged: set[str] = set()
-        self._own: list[str] = []
-        sys.addaudithook(self._note)
-
-    def so_far(self) -> list[str]:
-        modules = [getattr(module, "__dict__", {}) for module in list(sys.modules.values())]
-        names = {each.get("__file__") for each in modules} | self._opened.copy()
-        for name in {name for name in names if isinstance(name, str)} - self._judged:
-            self._judged.add(name)
-            path = Path(name).absolute()
-            system = str(path).startswith(_SYSTEM) and not str(path).startswith(self._folder)
-            library = str(path).startswith(self._libraries) or path.suffix == ".pyc"
-            if not system and not library and path.is_file():
-                self._own.append(str(path))
-        return self._own
-
-    def _note(self, event: str, arguments: tuple[Any, ...]) -> None:
-        reads = event == "open" and not arguments[2] & (os.O_WRONLY | os.O_TRUNC | os.O_APPEND)
-        if (reads or event == "sqlite3.connect") and not isinstance(arguments[0], int):
-            self._opened.add(os.fsdecode(arguments[0]))
+from ctxlab.pipelines.used_files import UsedFiles
 
 
 def main(module: str, name: str) -> None:
@@ -57,7 +24,9 @@ def main(module: str, name: str) -> None:
     os.dup2(2, 1)
     waiting: queue.Queue[str] = queue.Queue()
     threading.Thread(target=_listen, args=(given, waiting), daemon=True).start()
-    files = UsedFiles()
+    files = UsedFiles(module)
+    # A forked child that kept this open would hide the function's death until the time-out.
+    os.register_at_fork(after_in_child=lambda: os.dup2(2, answers.fileno(), inheritable=False))
 
     def answer(message: Mapping[str, Any]) -> None:
         print(json.dumps({**message, "files": files.so_far()}), file=answers, flush=True)

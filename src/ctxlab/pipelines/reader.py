@@ -1,9 +1,7 @@
 """A pipeline as a reader: call it, compare what it retrieved with what it sent, and record."""
 
-import json
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from ctxlab.agents.tap import Capture
 from ctxlab.core.outcome import Outcome
@@ -12,9 +10,11 @@ from ctxlab.core.transcript import Turn
 from ctxlab.delivery.receipt import Failure, Receipt
 from ctxlab.errors import InputError, RefusedError
 from ctxlab.pipelines import receipts
-from ctxlab.pipelines.calling import ARGUMENTS, COUNTS, Result
+from ctxlab.pipelines.arguments import Given, given_for
+from ctxlab.pipelines.calling import ANY, ARGUMENTS, Result
 from ctxlab.pipelines.model_server import ModelServer
 from ctxlab.pipelines.pool import Pool, Started
+from ctxlab.pipelines.replies import caught_error, seen_reply, unseen_reply
 from ctxlab.pipelines.spec import PipelineSpec
 from ctxlab.pipelines.versions import Version
 from ctxlab.readers.form import RequestForm
@@ -29,7 +29,11 @@ _FIXES = {
     _NO_CONTEXT: 'Have it take "context", or tell the conditions apart by "params".',
     "provider's count": "Give the model a larger window at its server, or send less.",
     "too_long": "Give the model a larger window at its server, or send less.",
-    "passage": 'Mend the pipeline, or return as "context" only what it is meant to send.',
+    "was retrieved, but": 'Mend the pipeline, or return as "context" only what it means to send.',
+    "missing: the marker": "Have the function send its `prompt` argument to the model.",
+    ": the context ": 'Have it send "context" once, as it is. Give it anything else in "params".',
+    "HTTP 401": 'Name the variable that holds the key of the server at "url" as "key_env".',
+    "Error code: 401": 'Name the variable that holds the key of the server at "url" as "key_env".',
 }
 
 
@@ -40,8 +44,8 @@ class PipelineReader:
         self._spec, self._version, self._concurrency = spec, Version(folder), concurrency
         self._pool: Pool | None = None
         self._server: ModelServer | None = None
-        self._taken: list[str] = []
-        self._models: dict[str, str | None] = {}
+        self._named = [ANY]
+        """The function's parameters. Until it is loaded, it may take any argument."""
 
     async def identify(self) -> str | None:
         """Load the function, and return the version of its code."""
@@ -56,7 +60,7 @@ class PipelineReader:
             first = await self._pool.first()
         except InputError as error:
             raise RefusedError(f"The pipeline cannot be loaded: {error}") from None
-        self._taken, code = first.parameters, self._version.code_in(first.files)
+        self._named, code = first.parameters, self._version.code_in(first.files)
 
         def same_code(started: Started) -> None:
             if self._version.code_in(started.files) != code:
@@ -76,7 +80,7 @@ class PipelineReader:
         return await self._call(job, job.examples[-1], log, "canary")
 
     async def attempt(self, job: Job, log: Log) -> Outcome:
-        request = self._request(job, job.task, self._version.freeze())[0]
+        request = self._request(self._given(job, job.task), self._version.freeze())
         reply = log.recall(request, self._version.is_fresh)
         reply = reply or (await self._call(job, job.task, log, "cell")).reply
         assert reply
@@ -85,66 +89,53 @@ class PipelineReader:
         return Outcome(reply.text, reply.finish == "length", facts, transcript)
 
     def preview(self, job: Job) -> bytes:
-        """Until the function is loaded, it may take any of the arguments."""
-        self._taken = self._taken or list(ARGUMENTS)
-        return self._request(job, job.task, "")[0]
+        return self._request(self._given(job, job.task), "")
 
     def fix(self, failure: CallFailedError) -> str:
-        found = (fix for cause, fix in _FIXES.items() if cause in str(failure) and failure.breaks)
+        found = (fix for cause, fix in _FIXES.items() if cause in str(failure))
         return next(found, "Check the pipeline, and the server that it calls.")
 
     async def close(self) -> None:
         if self._pool:
             await self._pool.close()
 
-    def _request(self, job: Job, task: Task, version: str) -> tuple[bytes, str, dict[str, Any]]:
-        """Return the request, the text that must reach the model, and the arguments."""
-        block, prompt = job.block, task.prompt
-        carried = context = block.text if block.marker else block.bundle.render
-        if "context" not in self._taken and not block.bundle.render and block.marker:
-            carried, prompt = (
-                (block.marker, f"{prompt} {block.marker}") if job.examples else ("", prompt)
-            )
-        seen = task.visible | {"prompt": prompt}
-        params = job.treatment.params_for(task)
-        arguments = {"prompt": prompt, "context": context, "params": params, "task": seen}
+    @property
+    def _taken(self) -> list[str]:
+        return list(ARGUMENTS) if ANY in self._named else self._named
+
+    def _given(self, job: Job, task: Task) -> Given:
+        return given_for(job, task, self._named, tapped=bool(self._spec.url))
+
+    def _request(self, given: Given, version: str) -> bytes:
         try:
-            return self._spec.request(arguments, self._taken, version), carried, arguments
+            return self._spec.request(given.arguments, self._taken, version)
         except InputError as error:
             raise CallFailedError(str(error)) from None
 
     async def _call(self, job: Job, task: Task, log: Log, kind: Kind) -> Call:
+        """Call the pipeline once, and record that call and its model calls."""
         assert self._pool, "the identity gate comes first"
-        version = "" if kind == "canary" else self._version.freeze()
-        request, carried, arguments = self._request(job, task, version)
         if job.block.bundle.render and "context" not in self._taken:
             lost = Receipt("none", (Failure("missing", _NO_CONTEXT),))
             raise CallFailedError(lost.cause, lost)
+        given = self._given(job, task)
+        request = self._request(given, "" if kind == "canary" else self._version.freeze())
         result, captures, seconds = await self._pool.call(request)
-        answered = [each for each in captures if each.reply]
-        # A pipeline may catch the server's error and apologise, which is no wrong answer.
-        fault = captures[-1].error if captures else None
-        error = result.get("error") or (fault and f"the pipeline's last model call failed: {fault}")
-        receipt = (
-            Receipt("none", (Failure("too_long", str(fault)),))
-            if fault and fault.too_long
-            else None
-        )
+        fault, receipt = caught_error(captures), None
+        error = result.get("error") or (fault and f"a model call of the pipeline failed: {fault}")
         try:
             if not error:
-                others = [arguments["prompt"], json.dumps(arguments["params"], ensure_ascii=False)]
-                failures = await self._failures(job, answered, carried, result, others, log)
-                bundle = job.block.bundle
-                digests = bundle.digest, bundle.render_digest, sha256(carried)
-                receipt = Receipt("wire" if answered else "none", tuple(failures), *digests)
+                receipt = await self._receipt(job, given, result, captures, log)
         finally:  # these were paid for, even if the run is stopped during a probe
             for each in captures:
-                await log.record(self._model_call(each, kind, None if error else receipt))
-        self._version.add(result.get("files", ()), (str(name) for name in self._models.values()))
-        reply = None if error else self._reply(request, result, answered, seconds)
-        own = max(0, seconds - sum(each.seconds for each in captures))
+                await log.record(_model_call(each, kind, receipt))
+        if fault and fault.too_long:
+            receipt = Receipt("none", (Failure("too_long", str(fault)),))
+        self._version.add(result.get("files", ()), self._server.models if self._server else ())
+        reply = None if error else self._reply(request, result, captures, seconds)
+        own_seconds = max(0, seconds - sum(each.seconds for each in captures))
         kind = "pipeline" if self._server and kind == "cell" else kind
-        call = Call(kind, request, own, reply, receipt, error or None, self.pin)
+        call = Call(kind, request, own_seconds, reply, receipt, error or None, self.pin)
         await log.record(call)
         if receipt and not receipt.passed:
             raise CallFailedError(receipt.cause, receipt)
@@ -152,56 +143,37 @@ class PipelineReader:
             raise CallFailedError(error)
         return call
 
-    async def _failures(
-        self,
-        job: Job,
-        answered: list[Capture],
-        carried: str,
-        result: Result,
-        others: list[str],
-        log: Log,
-    ) -> list[Failure]:
-        passages = [text for text in result.get("context", ()) if text.strip()]
-        if not self._server or not (answered or carried.strip() or passages or job.examples):
-            return []
-        if not answered:
-            return [Failure("unobserved", "the pipeline made no model call through the tap")]
-        requests = [each.request for each in answered]
-        failures = list(receipts.failures(requests, carried, passages, others))
-        marker = [text for text in job.foreign if job.examples and text.startswith("ctx-")]
-        if any(text.encode() in request.raw for text in marker for request in requests):
-            failures.append(Failure("foreign", "text from an earlier call was sent again"))
-        for each in answered:
-            asked, name = each.request.model, each.reply.model if each.reply else None
-            if (was := self._models.setdefault(asked, name)) != name:
-                failures.append(Failure("model_changed", f"{asked} was {was} and is now {name}"))
-            texts, at_a_gate = [carried.strip(), *map(str.strip, passages)], bool(job.examples)
-            if not failures and (
-                cut := await self._server.check_count(each, texts, log, at_a_gate)
-            ):
-                failures.append(cut)
-        return failures
-
-    def _model_call(self, capture: Capture, kind: Kind, receipt: Receipt | None) -> Call:
-        call, error = Call(kind, capture.request.raw, capture.seconds), capture.error
-        if error or not capture.reply:
-            return replace(call, error=str(error), usage=error.usage if error else None)
-        return replace(call, reply=capture.reply, receipt=receipt, model_digest=capture.reply.model)
+    async def _receipt(
+        self, job: Job, given: Given, result: Result, captures: list[Capture], log: Log
+    ) -> Receipt:
+        answered, bundle = [each for each in captures if each.reply], job.block.bundle
+        passages, at_a_gate = result.get("context", []), bool(job.examples)
+        carried = [text.strip() for text in (given.carried, *passages) if text.strip()]
+        failures: list[Failure] = []
+        if self._server and answered:
+            requests = [each.request for each in answered]
+            failures += receipts.failures(requests, given, passages)
+            markers = [text.encode() for text in job.foreign if text.startswith("ctx-")]
+            if at_a_gate and any(marker in each.raw for marker in markers for each in requests):
+                failures.append(Failure("foreign", "text from an earlier call was sent again"))
+            failures += self._server.changed_models(answered)
+            failures = failures or await self._server.cuts(answered, carried, log, at_a_gate)
+        elif self._server and (carried or at_a_gate):
+            failures = [Failure("unobserved", "the pipeline made no model call through the tap")]
+        digests = bundle.digest, bundle.render_digest, sha256(given.carried)
+        return Receipt("wire" if answered else "none", tuple(failures), *digests)
 
     def _reply(self, request: bytes, result: Result, seen: list[Capture], seconds: float) -> Reply:
-        passages, facts = result.get("context"), self._version.later_files(result.get("files", ()))
-        facts |= {} if passages is None else {"passages": len(passages)}
+        facts = self._version.later_files(result.get("files", ()))
         if not self._server:
-            # Unseen, two calls are alike if they were given the same, or gave the same back.
-            given_back = json.dumps([passages, result["reply"]])
-            facts["sent"] = sha256(given_back if passages else request)[:16]
-            return Reply(result["reply"], **result.get("counts", {}), facts=facts)  # type: ignore[arg-type]
-        replies = [each.reply for each in seen if each.reply]
-        facts["sent"] = sha256(b"".join(sorted(each.request.raw for each in seen)))[:16]
-        # Each model call has a row with its own tokens. A reused reply is one row, with the totals.
-        totals = {name: [getattr(each, name) for each in replies] for name in (*COUNTS, "cost")}
-        facts["totals"] = {k: None if None in v else sum(v) for k, v in totals.items()}
-        facts["totals"]["seconds"] = seconds
-        last, cost = replies[-1] if replies else Reply(""), None if None in totals["cost"] else 0
-        reply = Reply(result["reply"], last.finish, None, 0, 0, 0, cost=cost, facts=facts)
-        return replace(reply, tool_calls=tuple(c for each in replies for c in each.tool_calls))
+            return unseen_reply(result, request, facts)
+        if "params" not in self._taken:  # whatever else varies, such as the time, is not the arm
+            facts["sent"] = sha256(request)[:16]
+        return seen_reply(result, seen, seconds, facts)
+
+
+def _model_call(capture: Capture, kind: Kind, receipt: Receipt | None) -> Call:
+    call, error = Call(kind, capture.request.raw, capture.seconds), capture.error
+    if error or not capture.reply:
+        return replace(call, error=str(error), usage=error.usage if error else None)
+    return replace(call, reply=capture.reply, receipt=receipt, model_digest=capture.reply.model)

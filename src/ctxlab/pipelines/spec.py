@@ -30,7 +30,9 @@ class PipelineSpec(ReaderSpec):
 
     @property
     def server(self) -> str:
-        return f"{self.use} {self.url or ''}"
+        """Everything besides the request that could change a reply."""
+        keys = {"use", "url", "headers", "query", "reply"}
+        return self.model_dump_json(include=keys)
 
     def check(self, treatment: Treatment) -> None:
         if treatment.driver != "single":
@@ -56,6 +58,10 @@ class PipelineSpec(ReaderSpec):
 
     def most_workers(self, concurrency: int) -> int:
         return concurrency
+
+    def missing_keys(self) -> list[str]:
+        """Return the variables that need a stand-in, since the clients insist on some key."""
+        return []
 
     def new_worker(self) -> Worker:
         raise NotImplementedError

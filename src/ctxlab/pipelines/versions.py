@@ -11,6 +11,7 @@ from ctxlab.records import sha256
 
 LARGEST_HASHED = 16 << 20
 MOST_LATER_FILES = 50
+_RECORDS = "*.dist-info/RECORD"
 
 
 class Version:
@@ -35,8 +36,9 @@ class Version:
 
     def freeze(self) -> str:
         if not self._frozen:
-            packages = (each.name for path in sys.path for each in Path(path).glob("*.dist-info"))
-            parts = *map(self._digest_of, self._files), *self._models, *packages
+            # A package that is installed anew keeps its version, but not its list of hashes.
+            packages = (str(each) for path in sys.path for each in Path(path).glob(_RECORDS))
+            parts = *map(self._digest_of, {*self._files, *packages}), *self._models
             self._frozen = sha256("\n".join(sorted(parts)))[:16]
         return self._frozen
 
@@ -55,7 +57,12 @@ class Version:
 def _digest(file: str) -> str:
     path = Path(file)
     try:
+        if path.is_dir():
+            names = sorted(each.name for each in path.iterdir() if each.name != "__pycache__")
+            return sha256(repr(names))[:16]
         found = path.stat()
+        if not path.is_file():  # a pipe or a device would never end
+            return path.name
         if found.st_size > LARGEST_HASHED:
             return f"{path.name} {found.st_size} {found.st_mtime_ns}"
         return sha256(path.name.encode(errors="replace") + path.read_bytes())[:16]

@@ -16,7 +16,7 @@ from tempfile import TemporaryFile
 from typing import Any, Protocol
 
 from ctxlab.errors import InputError
-from ctxlab.pipelines.calling import LONGEST_REPLY, Result, call, parameters_of
+from ctxlab.pipelines.calling import LONGEST_REPLY, Result, call, parameters_of, without_secrets
 
 
 class Worker(Protocol):
@@ -63,9 +63,9 @@ class ProcessWorker:
 
     async def stop(self) -> None:
         if self._process:
-            if self._process.returncode is None:
-                with suppress(ProcessLookupError):
-                    os.killpg(self._process.pid, signal.SIGKILL)
+            # One that has died may have left children.
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGKILL)
             await self._process.wait()
         self._printed.close()
 
@@ -75,7 +75,7 @@ class ProcessWorker:
             return json.loads(line)
         status = await self._process.wait()
         self._printed.seek(max(0, self._printed.seek(0, os.SEEK_END) - 2000))
-        last = self._printed.read().decode(errors="replace").strip() or "nothing"
+        last = without_secrets(self._printed.read().decode(errors="replace")).strip() or "nothing"
         raise InputError(f"the pipeline's process ended with status {status}. It printed: {last}")
 
 

@@ -58,7 +58,7 @@ def spent(plan: Plan, spec: ReaderSpec, arms: Sequence[Spending]) -> Iterator[Re
     if "max_tokens" in spec.defaults:
         notes.append("If the gates find that the model reasons, it gets a higher output limit.")
     if most is None:
-        notes.append("A conversation or an agent makes many calls, and will spend far more.")
+        notes.append("A conversation, an agent or a pipeline adds its own text and calls.")
     if not spec.prices:
         notes.append('For a cost, give the reader "prices".')
     if plan.design.decision.stop_early:

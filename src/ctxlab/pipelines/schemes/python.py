@@ -1,10 +1,13 @@
 """`python:MODULE:FUNCTION`: the user's own function."""
 
+import os
+from contextlib import suppress
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Self
 
+from dotenv import dotenv_values
 from pydantic import model_validator
 from pydantic.json_schema import SkipJsonSchema
 
@@ -45,6 +48,14 @@ class Spec(PipelineSpec):
     def most_workers(self, concurrency: int) -> int:
         """Threads share their environment, and so would share a tap."""
         return 1 if self.url and not self.is_versioned else concurrency
+
+    def missing_keys(self) -> list[str]:
+        """A stand-in would keep the function from loading its own key from a `.env` file."""
+        folder, given = Path(self.folder), {name for name, value in os.environ.items() if value}
+        for each in () if self.key_env else (folder, *folder.parents):
+            with suppress(OSError, ValueError):
+                given |= {name for name, value in dotenv_values(each / ".env").items() if value}
+        return [name for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY") if name not in given]
 
     def new_worker(self) -> Worker:
         if self.is_versioned:
