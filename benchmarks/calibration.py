@@ -1,6 +1,6 @@
 """How often the verdicts are wrong, in simulated waves whose true effect is known.
 
-    python benchmarks/calibration.py [--draws 10000] [--only TEXT] [--each]
+    python benchmarks/calibration.py [--draws 10000] [--only REGEX] [--each]
 
 Cells are simulated; pairing, bounding, looks and verdicts are the product's own functions.
 Exits 1 if any scenario misses a target.
@@ -8,6 +8,7 @@ Exits 1 if any scenario misses a target.
 
 import argparse
 import gc
+import re
 import sys
 import zlib
 from collections.abc import Callable, Iterator
@@ -222,7 +223,7 @@ def measure(scenario: Scenario, draws: int) -> Rates:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--draws", type=int, default=10_000)
-    parser.add_argument("--only", default="", help="run the scenarios whose name holds this text")
+    parser.add_argument("--only", default="", help="run the scenarios whose name has this pattern")
     parser.add_argument("--each", action="store_true", help="print every scenario as well")
     args = parser.parse_args()
     measure(Scenario("warm-up", three_conditions, 6, 0.0), 1)
@@ -230,7 +231,7 @@ def main() -> int:
     passed = True
     print("| scores | tasks | scenarios | lowest coverage | most false verdicts |")
     print("|---|---|---|---|---|")
-    chosen = (each for each in scenarios() if args.only in each.name)
+    chosen = (each for each in scenarios() if re.search(args.only, each.name))
     for group, members in groupby(chosen, lambda each: each.group):
         found = {each: measure(each, args.draws) for each in members}
         for each, rates in found.items() if args.each else ():
@@ -241,14 +242,14 @@ def main() -> int:
         print(f"| {group} | {sizes} | {len(found)} | {coverage:.1%} | {false:.1%} |", flush=True)
         passed &= all(rates.calibrated for rates in found.values())
     for each, helped, saved in ((POWERED, 0.9, 0), (STOPPED, 0.9, 0.6), (STOPPED_SMALL, 0, 0)):
-        if args.only in each.name:
+        if re.search(args.only, each.name):
             rates = measure(each, args.draws)
             print(
                 f"{each.name}: helped {rates.helped:.1%}, calls saved {rates.saved:.1%}, ", end=""
             )
             print(f"coverage {rates.coverage:.1%}")
             passed &= rates.calibrated and rates.helped >= helped and rates.saved >= saved
-    for each in (each for each in losses() if args.only in each.name):
+    for each in (each for each in losses() if re.search(args.only, each.name)):
         rates = measure(each, args.draws)
         print(f"{each.name}: no_worse {rates.no_worse:.1%}", flush=True)
         passed &= rates.no_worse <= ALPHA

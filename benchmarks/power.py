@@ -25,7 +25,9 @@ WORSE = 0.02
 """The share of tasks that any change makes worse."""
 DESIGNS = {(15, 0.35): 0.58, (30, 0.25): 0.78, (60, 0.15): 0.80, (200, 0.08): 0.91}
 """Tasks and true effect, with the least power allowed."""
-STOPPED = ((30, 0.25), (60, 0.15), (120, 0.09), (200, 0.05), (200, 0.08))
+STOPPED = ((30, 0.25), (60, 0.15), (80, 0.10), (120, 0.09), (200, 0.08), (120, 0.30))
+BELOW_MARGIN = ((200, 0.05), (400, 0.03))
+"""Here a wave may stop on a true `no_effect` before it finds the gain, so there is no target."""
 MOST_COST = 0.03
 RULES: tuple[Rule, ...] = (1, 2)
 
@@ -128,11 +130,11 @@ def main(draws: str = "4000") -> int:
         row(name, tasks, effect, *(simulated(waves, rule) for rule in RULES))
     for tasks in (30, 60, 200):
         row("Pass or fail", tasks, 0, *(no_effect(tasks, rule) for rule in RULES))
-    for tasks, effect in STOPPED:
+    for tasks, effect in STOPPED + BELOW_MARGIN:
         found = [stopping(tasks, effect, rule, 5 * int(draws)) for rule in RULES]
         said = "; ".join(f"costs {cost * 100:.1f}, saves {saved:.0%}" for cost, saved in found)
         print(f"Early stopping, {tasks} tasks, {effect * 100:+g}, by rule: {said}", flush=True)
-        passed &= found[-1][0] <= MOST_COST
+        passed &= found[-1][0] <= MOST_COST or (tasks, effect) in BELOW_MARGIN
     false = [
         max(
             false_no_worse_from_breaking(n, m)

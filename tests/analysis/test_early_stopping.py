@@ -37,7 +37,7 @@ def test_the_looks_spend_five_percent_in_all(units):
     blocks = np.bincount(np.arange(units) // block_size(units)).tolist()
     assert sum(look.alpha for look in checkpoints(blocks, rule=1)) == pytest.approx(0.05)
     planned = checkpoints(blocks)
-    assert planned[-1].units == units and planned[-1].alpha > 0.04
+    assert planned[-1].units == units and planned[-1].alpha > 0.044
     seen, alphas = np.array([(look.units, look.alpha) for look in planned]).T
     steps = np.random.default_rng(0).normal(size=(400_000, len(seen)))
     z = (steps * np.sqrt(np.diff(seen, prepend=0))).cumsum(axis=1) / np.sqrt(seen)
@@ -69,7 +69,7 @@ def test_an_unplanned_stop_leaves_missing_cells():
     assert (found.verdict, found.missing, found.stopped) == ("inconclusive", 200, None)
 
 
-@pytest.mark.parametrize(("rule", "alpha"), [(1, 0.03), (2, 0.0436)])
+@pytest.mark.parametrize(("rule", "alpha"), [(1, 0.03), (2, 0.0459)])
 def test_a_wave_that_ran_to_its_end_still_pays_for_its_looks(rule, alpha):
     frozen = design("none", "notes", stop_early=True, rule=rule)
     found = first(in_blocks(none=[0, 1] * 60, notes=[1, 0] * 60), frozen)

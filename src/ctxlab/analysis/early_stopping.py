@@ -23,7 +23,7 @@ from ctxlab.analysis.results import Stop
 from ctxlab.analysis.verdict import Judgement
 from ctxlab.core.design import LATEST_RULE, ArmRole, Design, Rule
 
-_INTERIM_ALPHA = {1: 0.004, 2: 0.003}
+_INTERIM_ALPHA = {1: 0.004, 2: 0.002}
 """By the rule's version."""
 _MOST_INTERIM = 6
 _SPACING = 1.5
