@@ -90,7 +90,9 @@ def test_every_comparison_must_be_settled():
 
 
 def test_no_effect_stops_a_wave_but_a_floor_does_not():
-    assert stopping_block(in_blocks(none=[0, 1] * 60, notes=[0, 1] * 60)) == 14
+    alike = in_blocks(none=[0, 1] * 60, notes=[0, 1] * 60)
+    assert stopping_block(alike) == 20
+    assert stopping_block(alike, design("none", "notes", stop_early=True, rule=1)) == 14
     assert stopping_block(in_blocks(none=[0] * 120, notes=[0] * 120)) is None
 
 

@@ -43,12 +43,13 @@ def test_no_verdict_where_none_could_have_shown():
 
 
 def test_checks_allow_for_early_looks():
-    assert verdicts(28, {"a": (1, 1)}) == ["no_effect"]
+    assert verdicts(139, {"a": (1, 1)}, margin=0.02) == ["no_effect"]
 
     def in_blocks(frame):
-        return frame.assign(block=frame.index % 28)
+        return frame.assign(block=frame.index % 139)
 
-    assert verdicts(28, {"a": (1, 1)}, in_blocks, stop_early=True) == ["inconclusive"]
+    looked_at = verdicts(139, {"a": (1, 1)}, in_blocks, margin=0.02, stop_early=True)
+    assert looked_at == ["inconclusive"]
 
 
 def test_a_slice_of_the_simulation():

@@ -118,6 +118,6 @@ def _add(found: Comparison, slices: Collection[Slice]) -> Comparison:
     if not any(each.harmed for each in slices):
         return found
     costs = found.costs
-    if costs.saving == "shown":
+    if costs.saving in ("shown", "typical_only"):
         costs = costs.model_copy(update={"saving": "quality_unproven"})
     return found.model_copy(update={"warnings": ("slice_harmed", *found.warnings), "costs": costs})
