@@ -75,7 +75,7 @@ def measure(sizes: tuple[int, ...], draw: Draw, columns: int, waves: int) -> tup
     return stands_out, harmed
 
 
-def main(waves: str = "2000") -> None:
+def main(waves: str = "1500") -> None:
     print("| slices | one stands out | one is named as harmed |\n|---|---|---|")
     found = {}
     for name, scenario in (ALIKE | UNLIKE).items():

@@ -57,11 +57,17 @@ def rerun(wave: str | None = None, *, data: str | Path | None = None) -> Report:
 
 
 def report(
-    wave: str | None = None, *, data: str | Path | None = None, by: str | Sequence[str] = ()
+    wave: str | None = None,
+    *,
+    data: str | Path | None = None,
+    by: str | Sequence[str] = (),
+    against: str | None = None,
 ) -> Report:
     """Return what `ctxlab report --json` prints."""
     with Store(data).read() as db:
-        return Report._of(reporting.load_report(db, wave, by=[by] if isinstance(by, str) else by))
+        return Report._of(
+            reporting.load_report(db, wave, by=[by] if isinstance(by, str) else by, against=against)
+        )
 
 
 def compare(frame: pd.DataFrame, baseline: str | None = None) -> Report:

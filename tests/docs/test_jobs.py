@@ -74,7 +74,22 @@ def test_nightly(lab, prompts, candidate, status):
     lab.ollama.fail = lambda body: len(lab.ollama.requests) < 2 and 404
     assert "Holding at the gate" in page.next().err
     page.next(expect=status)
-    assert not page.commands
+    assert "No drift" in page.next().out and not page.commands
+
+
+def test_nightly_catches_a_model_that_got_worse_under_both_prompts(lab, prompts):
+    lab.write("v1.md", (lab.folder / "v2.md").read_text() + "Be brief.")
+    for forgotten, status in ((0, 0), (25, 4)):
+        lost = tuple(f"item-{n}?" for n in range(forgotten))
+        lab.ollama.answer = lambda text, lost=lost: (
+            "No." if any(it in text for it in lost) else look_up(text)
+        )
+        page = Page("nightly", lab)
+        page.next()
+        page.next()
+        alarm = page.next(expect=status)
+    compared = lab.ctxlab(*shlex.split(alarm.err.split("run: ctxlab ")[1]), expect=0).out
+    assert "shipped harmed" in compared and "are the same" in " ".join(compared.split())
 
 
 def test_rerun(lab):

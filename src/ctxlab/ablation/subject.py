@@ -80,7 +80,7 @@ class Subject:
             for name, by_task in subsets.items()
         }
         decision = plan.design.decision.model_copy(
-            update={"compare": tuple(compare), "stop_early": False, "by": ()}
+            update={"compare": tuple(compare), "stop_early": False, "race": False, "by": ()}
         )
         design = {
             "arms": tuple(Arm(name=name, role=role) for name in subsets),

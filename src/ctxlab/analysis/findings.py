@@ -11,7 +11,8 @@ from ctxlab.analysis.grid import Grid, unit_means
 from ctxlab.analysis.named_checks import CheckScores
 from ctxlab.analysis.pairs import pairs
 from ctxlab.analysis.permutation import omnibus
-from ctxlab.analysis.results import ArmResult, Comparison, Findings, Omnibus
+from ctxlab.analysis.race import Race
+from ctxlab.analysis.results import ArmResult, Comparison, Findings, Omnibus, Standing
 from ctxlab.analysis.slices import with_slices
 from ctxlab.core.design import Design
 
@@ -32,23 +33,33 @@ def analyse(
     arms: list[ArmResult] = []
     comparisons: list[Comparison] = []
     overall: list[Omnibus] = []
+    races: list[Standing] = []
     for name, own in complete(cells).groupby("reader", sort=False):
         reader = str(name)
-        evidence = evidence_before(own, own["skip"] == "stopped", design, chosen)
-        whole = Grid(own, list(evidence.grid.rows)) if evidence.stopped else evidence.grid
+        if design.decision.race and chosen:
+            race = Race(own, design)
+            evidence, whole = race.evidence(chosen), race.grid
+            races.append(race.standing())
+        else:
+            evidence = [one := evidence_before(own, own["skip"] == "stopped", design, chosen)]
+            whole = Grid(own, list(one.grid.rows)) if one.stopped else one.grid
         checks = [CheckScores(whole, check) for check in design.checks]
         for arm in design.arms:
             means = tuple(check.mean(arm.name) for check in checks)
             arms.append(summarise(whole, reader, arm).model_copy(update={"checks": means}))
-        found = compare(evidence, frozen)
-        comparisons += found if labels is None else with_slices(found, [evidence], labels)
-        overall.append(Omnibus(reader=reader, p=_omnibus_p(evidence) if chosen else None))
+        found = [
+            it for each in evidence for it in compare(each, each.pairs if chosen == frozen else {})
+        ]
+        comparisons += found if labels is None else with_slices(found, evidence, labels)
+        in_full = chosen and not any(each.stopped for each in evidence)
+        overall.append(Omnibus(reader=reader, p=_omnibus_p(evidence[0]) if in_full else None))
     return Findings(
         arms=tuple(arms),
         comparisons=tuple(comparisons),
         omnibus=tuple(overall),
         decision=design.decision,
         after_the_fact=chosen != frozen,
+        race=tuple(races),
     )
 
 
@@ -67,7 +78,7 @@ def _omnibus_p(evidence: Evidence) -> float | None:
     """Over the tasks that every scored arm has. It does not allow for looks, so a stop has none."""
     grid = evidence.grid
     scores = [tally.mean for tally in grid.scores.values() if tally.known[~grid.control].any()]
-    if evidence.stopped or len(scores) < 2:
+    if len(scores) < 2:
         return None
     tasks = ~grid.control & ~np.isnan(scores).any(axis=0)
     if not tasks.any():

@@ -199,12 +199,35 @@ class Omnibus(Frozen):
     p: float | None
 
 
+class Dropped(Frozen):
+    condition: str
+    units: int
+    """Those that it ran on."""
+
+
+class Standing(Frozen):
+    """One reader's race."""
+
+    reader: str
+    best: tuple[str, ...]
+    """The conditions that may be the best."""
+    behind: tuple[Dropped, ...]
+    planned_units: int
+
+
 class Findings(Frozen):
     arms: tuple[ArmResult, ...]
     comparisons: tuple[Comparison, ...]
     omnibus: tuple[Omnibus, ...]
     decision: Decision
     after_the_fact: bool
+    race: tuple[Standing, ...] = ()
+
+    @property
+    def best(self) -> tuple[str, ...]:
+        """The conditions that may be the best for some reader."""
+        return tuple(dict.fromkeys(name for each in self.race for name in each.best))
 
     def as_json(self) -> dict[str, Any]:
-        return self.model_dump(mode="json")
+        found = self.model_dump(mode="json", exclude={"race"})
+        return found | {"best": list(self.best)} if self.race else found

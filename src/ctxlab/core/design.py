@@ -26,6 +26,7 @@ class Decision(Frozen):
     """Pairs of baseline and condition. Empty means each arm against the first."""
     by: tuple[str, ...] = ()
     """The task columns whose values make slices."""
+    race: bool = False
 
     @field_validator("by", mode="before")
     @classmethod

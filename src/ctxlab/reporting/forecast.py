@@ -61,7 +61,9 @@ def spent(plan: Plan, spec: ReaderSpec, arms: Sequence[Spending]) -> Iterator[Re
         notes.append("A conversation, an agent or a pipeline adds its own text and calls.")
     if not spec.prices:
         notes.append('For a cost, give the reader "prices".')
-    if plan.design.decision.stop_early:
+    if plan.design.decision.race:
+        notes.append("The race may spend far less, and has less power than is shown here.")
+    elif plan.design.decision.stop_early:
         notes.append("An early stop would spend less.")
     yield Paragraph(" ".join(notes))
 

@@ -8,9 +8,13 @@ import pandas as pd
 from duckdb import DuckDBPyConnection
 
 from ctxlab import plugins
+from ctxlab.analysis.against import WaveCells
 from ctxlab.analysis.findings import Findings, after_the_fact, analyse
 from ctxlab.core.design import Design
+from ctxlab.errors import InputError
 from ctxlab.files.tables import column_key
+from ctxlab.reporting.against import against_wave
+from ctxlab.reporting.race import race_section
 from ctxlab.reporting.section import Section
 from ctxlab.reporting.slices import slices_section
 from ctxlab.store.frames import cell_frame, design_of, label_frame
@@ -43,17 +47,26 @@ def load_report(
     wave: str | None = None,
     baseline: str | None = None,
     by: Sequence[str] = (),
+    against: str | None = None,
 ) -> Report:
-    """`by` adds to the frozen plan's columns for slices."""
+    """`by` adds to the frozen plan's columns for slices. `against` names another wave."""
+    if against is not None and baseline is not None:
+        raise InputError("--against and --baseline each choose the pairs. Give one of them.")
     found = find_wave(db, wave)
     design, cells = design_of(db, found.id), cell_frame(db, found.id)
-    columns, own = (*design.decision.by, *by), []
+    columns, own = (*design.decision.by, *by), list[Section]()
     labels = label_frame(db, found.id, columns) if columns and len(cells) else None
-    findings = analyse(cells, design, baseline, labels)
+    if against is None:
+        findings = analyse(cells, design, baseline, labels)
+        own += [race_section(findings.race)] if findings.race else []
+    else:
+        joined, section = against_wave(db, found, WaveCells(found.id, cells, design), against)
+        findings = after_the_fact(analyse(joined.cells, joined.design, None, labels))
+        own.append(section)
     if labels is not None:
         frozen = set(map(column_key, by)) <= set(map(column_key, design.decision.by))
         findings = findings if frozen else after_the_fact(findings)
-        own.append(slices_section(findings, list(labels.columns), frozen))
+        own.insert(0, slices_section(findings, list(labels.columns), frozen))
     builders = (plugins.load(SECTIONS, name, "section") for name in plugins.names(SECTIONS))
     sections = (module.build(db, found, cells, design) for module in builders)
     return Report(

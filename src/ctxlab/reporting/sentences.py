@@ -110,7 +110,7 @@ def sentence(found: Comparison, decision: Decision) -> str:
     if found.verdict == "inconclusive" and found.p >= ALPHA and not _holds_zero(found.interval):
         size += f", but the adjusted p is {p_value(found.p)}"
     harm = _HARM.get(found.harm.verdict, "") if found.harm else ""
-    said = f"{claim}: {size}{harm}{_outlook(found)}."
+    said = f"{claim}: {size}{harm}{_outlook(found, decision)}."
     return said + _no_worse(found, decision) + _moved_checks(found)
 
 
@@ -133,10 +133,11 @@ def _holds_zero(interval: Interval) -> bool:
     return interval[0] <= 0 <= interval[1]
 
 
-def _outlook(found: Comparison) -> str:
+def _outlook(found: Comparison, decision: Decision) -> str:
     if found.stopped:
         share = found.stopped.units / found.stopped.planned_units
-        return f"; the wave stopped early, by plan, {share:.0%} of the way through"
+        what = "the race stopped this pair" if decision.race else "the wave stopped early, by plan,"
+        return f"; {what} {share:.0%} of the way through"
     if found.tasks_to_settle and found.role != "calibration":
         proviso = "this holds and no cell is missing" if found.missing else "this holds"
         return f"; about {found.tasks_to_settle:,} tasks in all would settle it, if {proviso}"

@@ -27,6 +27,9 @@ def command(
     as_json: AsJson = False,
     html: Annotated[Path | None, option("FILE", "Also write one offline page.")] = None,
     baseline: Annotated[str | None, option("NAME", "Compare every arm with this one.")] = None,
+    against: Annotated[
+        str | None, option("WAVE", "Compare each condition with itself in this earlier wave.")
+    ] = None,
     by: Annotated[
         list[str] | None, option("COLUMN", "Also compare within each of its values. Repeatable.")
     ] = None,
@@ -44,7 +47,7 @@ def command(
     """Say what a wave's results support."""
     store = Store(data)
     with store.read() as db:
-        report = load_report(db, wave, baseline, by or ())
+        report = load_report(db, wave, baseline, by or (), against)
         if html:
             from ctxlab.reporting.html import write_html
 
