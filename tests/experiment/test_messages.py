@@ -130,6 +130,7 @@ def test_a_message_and_a_template_condition_are_filled_alike(lab, write, text, p
         (asking("{{ '{0.__class__.__name__}'.format(prompt) }}"), "unsafe"),
         (asking("{{ cycler(1).__init__.__globals__ }}"), "unsafe"),
         (asking("{% include 'system.md' %}"), "cannot be filled"),
+        (asking("{{ prompt if false }}"), "every message is empty"),
         (asking("{{ prompt.title }}"), "a function stands where a value should"),
         (asking("{{ hits | random }}"), "No filter named 'random'"),
         (asking("one\n{{ prompt"), "line 2 of the template"),
@@ -231,3 +232,17 @@ def test_the_forecast_counts_the_messages_and_the_tools(write, server):
     cells = sum(arm.input_tokens for arm in spending(*given))
     assert cells == pytest.approx(billed["cell"], rel=0.05)
     assert proof_spending(*given).input_tokens == pytest.approx(billed["canary"], rel=0.5)
+
+
+@pytest.mark.parametrize(
+    ("tools", "cause"),
+    [
+        ('[{"name": "a", "parameters": {"maximum": Infinity}}]', "not a JSON number"),
+        ('[{"name": "a"}, {"function": {"name": "a"}}]', 'two tools are named "a"'),
+        ('[{"name": ""}]', 'tool 1 has no "name"'),
+    ],
+)
+def test_a_faulty_tools_file_is_refused(lab, write, tools, cause):
+    lab.write("faulty.json", tools)
+    with pytest.raises(InputError, match=cause):
+        freeze_file(write(tools="faulty.json"))

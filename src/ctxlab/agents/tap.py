@@ -111,7 +111,8 @@ class Tap:
         for path in PATHS.values():
             app.router.add_post(f"/v1{path}", self._handle)
         if self._others:
-            app.router.add_route("*", "/v1/{path:.*}", self._pass_on)
+            for method in ("GET", "POST"):  # the upstream sends no other
+                app.router.add_route(method, "/v1/{path:.*}", self._pass_on)
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
         await runner.setup()
         try:

@@ -41,14 +41,23 @@ class MessageKeys(Frozen):
 def read_tools(path: Path) -> tuple[dict[str, JsonValue], ...]:
     text = read_text(path)
     document = json_document(text, path)
-    tools = json.loads(text) if document.data is not None else None
+
+    def refuse(constant: str) -> None:
+        raise InputError(f"{path}: {constant} is not a JSON number. Replace it.")
+
+    tools = json.loads(text, parse_constant=refuse) if document.data is not None else None
     tools = tools.get("tools") if isinstance(tools, dict) else tools
     if not isinstance(tools, list) or not tools:
         raise InputError(f"{path} should hold a JSON list of tools, as a request's `tools` does.")
+    names = set()
     for index, tool in enumerate(tools):
         function = tool.get("function", tool) if isinstance(tool, dict) else None
-        if not isinstance(function, dict) or not isinstance(function.get("name"), str):
+        name = function.get("name") if isinstance(function, dict) else None
+        if not isinstance(name, str) or not name.strip():
             raise InputError(f'{document.place(index)}: tool {index + 1} has no "name". Add one.')
+        if name in names:
+            raise InputError(f'{document.place(index)}: two tools are named "{name}". Rename one.')
+        names.add(name)
     return tuple(tools)
 
 

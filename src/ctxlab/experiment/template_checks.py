@@ -88,6 +88,8 @@ def _fill_all(
                 f'for task {task.id}, nothing in "{key}" holds the context as it is. Put '
                 "{{ context }} there, with no filter that changes it."
             )
+        if key == "messages" and not any(text.strip() for _, text in messages):
+            raise InputError(f"for task {task.id}, every message is empty. Fill one in.")
         longest = max(longest, sum(at_most(text) + MESSAGE_TOKENS for _, text in messages))
     return longest
 

@@ -35,7 +35,11 @@ class Result(TypedDict, total=False):
 def parameters_of(function: Callable[..., Any]) -> list[str]:
     """Return which of the four arguments it takes. Raises InputError if it needs another."""
     names = []
-    for each in inspect.signature(function).parameters.values():
+    try:
+        parameters = inspect.signature(function).parameters
+    except ValueError:
+        raise InputError("its parameters cannot be read. Wrap it in a Python function.") from None
+    for each in parameters.values():
         if each.kind is each.VAR_KEYWORD:
             names.append(ANY)
         elif each.name in ARGUMENTS and each.kind is not each.POSITIONAL_ONLY:

@@ -58,7 +58,7 @@ def _load(module: str, name: str) -> Callable[..., Any]:
     for part in name.split("."):
         function = getattr(function, part, None)
     if not callable(function):
-        raise InputError(f'{loaded.__file__} has no function "{name}".')
+        raise InputError(f'{getattr(loaded, "__file__", None) or module} has no function "{name}".')
     return function  # type: ignore[no-any-return]
 
 

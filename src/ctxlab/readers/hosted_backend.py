@@ -22,7 +22,10 @@ from ctxlab.readers.secrets import key_from
 from ctxlab.readers.spec import ReaderSpec
 
 LIMIT_NAMES = ("max_tokens", "max_completion_tokens", "max_output_tokens")
-_NO_SYSTEM = "For a model that has no system role, set `placement: user` and no instructions."
+_NO_SYSTEM = (
+    "For a model that has no system role, set `placement: user` and no instructions, or give "
+    '"messages" none.'
+)
 _FIXES = {
     r"HTTP 40[13]|API key": 'Check the key, and that the reader\'s "key_env" names its variable.',
     r"v1/responses": "Set `api: responses` for this reader.",
