@@ -1,7 +1,7 @@
 """How often an ablation names exactly the right sections, and how many calls it takes.
 
 The study is the product's own. Only the waves are stood in for: a scripted reader answers each
-frozen plan in this process. Run: python benchmarks/ablation.py [PLACEMENTS]
+frozen plan in this process. Run: python benchmarks/ablation.py [PLACEMENTS [READER...]]
 """
 
 import random
@@ -21,64 +21,101 @@ from ctxlab.experiment.freeze import freeze_file
 from ctxlab.experiment.order import slots
 from ctxlab.experiment.plan import Plan
 
-SECTIONS, TASKS = 64, 20
+SECTIONS, TASKS = 40, 24
 ONE_AT_A_TIME = SECTIONS * TASKS
 
-Read = Callable[[int, str], bool]
-"""Whether a task is passed with this context."""
+Read = Callable[[int, str], float | dict[str, float]]
+"""A task's score with this context, or its columns in a frame of cells."""
 
 
 @dataclass(frozen=True)
-class Placement:
-    """The sections `first` and `second` help, and `spoiler` harms."""
+class Planted:
+    """A scripted reader, and the verdict that each section with an effect should get."""
 
-    first: int
-    second: int
-    spoiler: int
-    needs: dict[int, int]
-    """The section that a task needs. The other tasks pass with no context."""
-    spoiled: set[int]
-
-    def passes(self, task: int, context: str) -> bool:
-        informed = task not in self.needs or f"# s{self.needs[task]}\n" in context
-        return informed and not (task in self.spoiled and f"# s{self.spoiler}\n" in context)
+    passes: Read
+    truth: dict[int, str] = field(default_factory=dict)
 
 
-def place(seed: int) -> Placement:
-    """In every layout the spoiler costs as many tasks as one helper gains, or all of them.
+def has(context: str, section: int) -> bool:
+    return f"# s{section}\n" in context
 
-    In every other placement the two are neighbours, so that no group of sections tells them apart.
-    """
+
+def draw(seed: int) -> tuple[list[int], list[int]]:
+    """Return three sections and all the tasks. With an odd seed, two sections are neighbours."""
     rng = random.Random(seed)
-    first, second, spoiler = rng.sample(range(SECTIONS), 3)
+    first, second, third = rng.sample(range(SECTIONS), 3)
     if seed % 2 and first ^ 1 != second:
-        spoiler = first ^ 1
-    tasks = rng.sample(range(TASKS), TASKS)
-    firsts, seconds, spoiled = (
-        (tasks[:7], tasks[7:13], tasks[13:]),  # it spoils tasks that need no context
-        (tasks[:8], tasks[8:], tasks[:8]),  # it hides the first helper altogether
-        (tasks[:8], tasks[8:16], tasks[4:8] + tasks[16:]),  # some of each
+        third = first ^ 1
+    return [first, second, third], rng.sample(range(TASKS), TASKS)
+
+
+def spoiling(needs: dict[int, int], spoiler: int, spoiled: list[int]) -> Planted:
+    """A task passes if it has the section that it needs, if any, and nothing spoils it."""
+
+    def passes(task: int, context: str) -> bool:
+        informed = task not in needs or has(context, needs[task])
+        return informed and not (task in spoiled and has(context, spoiler))
+
+    return Planted(passes, dict.fromkeys(needs.values(), "helped") | {spoiler: "harmed"})
+
+
+def three_sections(seed: int) -> Planted:
+    """Two help and one harms. It costs as many tasks as a helpful one gains."""
+    (first, second, spoiler), tasks = draw(seed)
+    spoiled = (
+        tasks[16:],  # tasks that need no context
+        tasks[:8],  # it hides the first helpful one altogether
+        tasks[4:8] + tasks[16:20],  # some of each
     )[seed % 3]
-    needs = dict.fromkeys(firsts, first) | dict.fromkeys(seconds, second)
-    return Placement(first, second, spoiler, needs, set(spoiled))
+    needs = dict.fromkeys(tasks[:8], first) | dict.fromkeys(tasks[8:16], second)
+    return spoiling(needs, spoiler, spoiled)
 
 
-def erring(read: Read, seed: int) -> Read:
-    rng = random.Random(f"errors {seed}")
-    return lambda task, context: read(task, context) != (rng.random() < 0.1)
+def cancelling(seed: int) -> Planted:
+    """One section spoils another, so the whole and the empty bundle tie on every task."""
+    (helper, _, spoiler), tasks = draw(seed)
+    planted = spoiling(dict.fromkeys(tasks[:8], helper), spoiler, tasks[:8])
+    return Planted(lambda t, text: t not in tasks[16:] and planted.passes(t, text), planted.truth)
 
 
-def fickle(seed: int) -> Read:
+def each_suffices(seed: int) -> Planted:
+    """Either of two sections passes eight tasks, and a third section passes eight more."""
+    (first, second, third), tasks = draw(seed)
+    needs = dict.fromkeys(tasks[:8], (first, third)) | dict.fromkeys(tasks[8:16], (second,))
+    return Planted(
+        lambda task, text: task not in needs or any(has(text, each) for each in needs[task]),
+        dict.fromkeys((first, second, third), "helped"),
+    )
+
+
+def blind(seed: int) -> Planted:
+    return Planted(lambda task, context: task % 2 == 0)
+
+
+def coin(seed: int) -> Planted:
     """Like a small model at temperature 0: repeatable, but any change of bytes may tip a task."""
-    return lambda task, context: random.Random(f"{seed} {task} {context}").random() < 0.5
+    return Planted(lambda task, context: random.Random(f"{seed} {task} {context}").random() < 0.5)
 
 
-READERS: dict[str, Callable[[Placement, int], Read]] = {
-    "exact": lambda placement, seed: placement.passes,
-    "10% of answers flipped": lambda placement, seed: erring(placement.passes, seed),
-    "blind": lambda placement, seed: lambda task, context: task % 2 == 0,
-    "blind, 10% flipped": lambda placement, seed: erring(lambda task, _: task % 2 == 0, seed),
-    "a coin for each prompt": lambda placement, seed: fickle(seed),
+def erring(plant: Callable[[int], Planted], rate: float = 0.1) -> Callable[[int], Planted]:
+    def with_errors(seed: int) -> Planted:
+        planted, rng = plant(seed), random.Random(f"errors {seed}")
+        return Planted(lambda *call: planted.passes(*call) != (rng.random() < rate), planted.truth)
+
+    return with_errors
+
+
+READERS: dict[str, Callable[[int], Planted]] = {
+    "three": three_sections,
+    "three-noisy": erring(three_sections),
+    "tie": cancelling,
+    "tie-noisy": erring(cancelling),
+    "either": each_suffices,
+    "either-noisy": erring(each_suffices),
+    "three-noisier": erring(three_sections, 0.2),
+    "blind": blind,
+    "blind-noisy": erring(blind),
+    "coin": coin,
 }
 
 
@@ -94,13 +131,14 @@ class Waves:
         for slot in slots(plan.blocks, plan.design):
             task = plan.tasks[slot.task].id
             if digest := plan.conditions[slot.condition].bundles.get(task):
-                score = float(self.read(int(task), plan.bundles[digest].render))
-                rows.append((task, slot.condition, slot.repeat, score, None, ""))
+                read = self.read(int(task), plan.bundles[digest].render)
+                cell = {"task": task, "condition": slot.condition, "repeat": slot.repeat}
+                scores = read if isinstance(read, dict) else {"score": float(read)}
+                rows.append(cell | {"status": "graded", "harmful": None, "reply": ""} | scores)
         self.plans.append(plan)
         self.calls += len(rows)
         self.canaries += len(jobs.marker_canaries()) + len(jobs.bundle_canaries())
-        columns = ["task", "condition", "repeat", "score", "harmful", "reply"]
-        return pd.DataFrame(rows, columns=columns)
+        return pd.DataFrame(rows)
 
 
 def subject_in(folder: Path, sections: int = SECTIONS) -> Subject:
@@ -114,22 +152,16 @@ def subject_in(folder: Path, sections: int = SECTIONS) -> Subject:
 
 
 def measure(subject: Subject, reader: str, seed: int) -> dict[str, float]:
-    placement = place(seed)
-    waves = Waves(READERS[reader](placement, seed))
+    planted = READERS[reader](seed)
+    waves = Waves(planted.passes)
     items = ablate(subject, waves.run).items
     named = {(i.id, i.confirmation.verdict) for i in items if i.confirmation and i.confirmed}
-    helpers = {f"s{placement.first}", f"s{placement.second}"}
-    truth = {(name, "helped") for name in helpers} | {(f"s{placement.spoiler}", "harmed")}
+    truth = {(f"s{section}", verdict) for section, verdict in planted.truth.items()}
     kept = {item.id for item in items if item.kept}
-    if reader.startswith(("blind", "a coin")):
-        truth, helpers = set(), set()
     return {
         "exactly right": named == truth,
         "a false verdict": bool(named - truth),
-        "true verdicts": len(named & truth),
-        "helpers kept, spoiler dropped": bool(helpers)
-        and helpers <= kept
-        and f"s{placement.spoiler}" not in kept,
+        "a right proposal": all((name in kept) == (way == "helped") for name, way in truth),
         "calls": waves.calls,
         "canaries": waves.canaries,
         "waves": len(waves.plans),
@@ -137,16 +169,17 @@ def measure(subject: Subject, reader: str, seed: int) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    placements = int(sys.argv[1]) if len(sys.argv) > 1 else 20
+    placements = int(sys.argv[1]) if len(sys.argv) > 1 else 50
     with tempfile.TemporaryDirectory() as folder:
         subject = subject_in(Path(folder))
     print(f"{placements} placements. Removing each section in turn takes {ONE_AT_A_TIME} calls.")
-    for reader in READERS:
+    for reader in sys.argv[2:] or READERS:
         runs = [measure(subject, reader, seed) for seed in range(placements)]
-        print(reader)
+        figures = []
         for name in runs[0]:
             values = [run[name] for run in runs]
             if name in ("calls", "canaries", "waves"):
-                print(f"  {name}: mean {fmean(values):.0f}, most {max(values)}")
+                figures.append(f"{name} {fmean(values):.0f} (most {max(values)})")
             else:
-                print(f"  {name}: {sum(values)}")
+                figures.append(f"{name} {sum(values)}")
+        print(f"{reader}: {', '.join(figures)}", flush=True)

@@ -27,7 +27,7 @@ def run_ablation(
     found = ablate(subject, waves.run)
     assert waves.parent
     ablations.record(store, waves.parent, found)
-    if file and subject.shared and found.proposal:
+    if file and subject.shared and found.proposal and not found.proposal.harms:
         text = subject.shared.keep({item.id for item in found.items if item.kept}).render
         with store.read() as db:
             earlier = ablations.proposed_digests(db)

@@ -12,7 +12,7 @@ from typer.main import get_command
 
 import ctxlab
 from ctxlab import plugins
-from ctxlab.ablation.findings import Rung
+from ctxlab.ablation.findings import Evidence
 from ctxlab.agents.context_files import ContextFile, Origin
 from ctxlab.agents.lines import Status
 from ctxlab.agents.reach import Reach, file_arrivals
@@ -46,7 +46,7 @@ VALUES = {
     "warning": WarningName,
     "saving": Saving,
     "role": ArmRole,
-    "rung": Rung,
+    "rung": Evidence,
     "proof": Proof,
     "receipt failure": Break,
     "call kind": Kind,

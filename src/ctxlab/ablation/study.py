@@ -1,19 +1,26 @@
-"""An ablation from start to end: is there anything to explain, search, confirm, propose."""
+"""An ablation from start to end: the whole against none, search, confirm, propose."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean
 
 import pandas as pd
 
-from ctxlab.ablation.findings import Ablation, Confirmation, ItemFinding, Proposal, Rung
-from ctxlab.ablation.rungs import rungs_from_replies
-from ctxlab.ablation.search import Probes, search
+from ctxlab.ablation.confirm import Confirmer
+from ctxlab.ablation.findings import (
+    Ablation,
+    Confirmation,
+    Evidence,
+    ItemFinding,
+    MeasureFinding,
+    Proposal,
+)
+from ctxlab.ablation.history import SCORE, History, Kept, Scores, scores_in
+from ctxlab.ablation.reply_evidence import evidence_in_replies
+from ctxlab.ablation.search import Probes, Search
 from ctxlab.ablation.subject import Subject, Subsets
-from ctxlab.ablation.suspects import Suspect, contrasts, find_suspects, worth_keeping
-from ctxlab.ablation.trace import Kept, Trace
+from ctxlab.ablation.suspects import Suspect, find_suspects
 from ctxlab.analysis.findings import analyse
-from ctxlab.analysis.results import Comparison
 from ctxlab.bundles.sections import frame_of
 from ctxlab.core.design import ArmRole, Design
 from ctxlab.experiment.plan import Plan
@@ -22,184 +29,186 @@ RunWave = Callable[[Plan, bool], pd.DataFrame]
 """Runs a plan and returns its cells, with their replies. If the flag is set, every call must be a
 new one. The first wave is the parent of the others."""
 
-FEWEST_UNITS = 6
-"""With fewer that differ, a sign-flip p cannot fall below 0.05."""
-NOISY_REPEATS = 5
+Confirmations = Mapping[tuple[str, str], Confirmation]
+"""By item and measure."""
 
-Pair = tuple[str, str]
+REPAIR_ROUNDS = 3
+"""Of further search, for a task that the proposal loses."""
 
 
 def ablate(subject: Subject, run: RunWave) -> Ablation:
     waves = _Waves(subject, run)
-    first, traces = _begin(waves)
-    differing = sum(trace.ends_differ for trace in traces.values())
-    if differing:
-        search(traces, waves.ask)
-    suspects = find_suspects(traces)
-    unexplained = tuple(task for task, trace in traces.items() if not trace.explained)
-    noisy = any(trace.noisy for trace in traces.values())
-    # Each item in the family raises the bar for the others, so only those with a chance join it.
-    # A search that slipped or ran out has missed some of an item's tasks.
-    fewest = FEWEST_UNITS // 2 if noisy or unexplained else FEWEST_UNITS
-    chosen = [item for item, found in suspects.items() if _lead(subject, found) >= fewest]
-    repeats = NOISY_REPEATS if noisy else 1
-    needed = _kept(subject, suspects, {}) | suspects.keys()
-    arms = contrasts(chosen, traces, [item for item in subject.items if item not in needed])
-    confirmed = _confirm(waves, dict(zip(chosen, arms, strict=True)), repeats) if chosen else {}
-    kept = _kept(subject, suspects, confirmed) if differing else subject.whole
-    rungs = rungs_from_replies(subject, first)
+    first, _ = waves.compare("ablation", {_free_name(subject, "none"): frozenset()}, fresh=False)
+    histories = waves.histories
+    differing = [task for task, history in histories.items() if history.ends_differ]
+    search = Search(histories, subject.plan.design.seed)
+    search.run(waves.search)
+    suspects = find_suspects(search.beliefs)
+    confirmed = Confirmer(subject, histories, suspects).run(waves.confirm)
+    kept = _kept(subject, suspects, confirmed)
+    proposal = _propose(waves, kept)
+    if proposal and _lost_tasks(histories, kept):
+        search.run(waves.search, REPAIR_ROUNDS)
+        suspects = _with_new_leads(suspects, find_suspects(search.beliefs), kept, confirmed)
+        if (more := _kept(subject, suspects, confirmed)) != kept:
+            kept, proposal = more, _propose(waves, more)
+    evidence = evidence_in_replies(subject, first)
     return Ablation(
         condition=subject.condition,
         reader=subject.reader,
-        tasks=len(traces),
-        differing=differing,
-        unexplained=unexplained,
-        noisy=noisy,
+        tasks=len(histories),
+        differing=len(differing),
+        unexplained=tuple(_lost_tasks(histories, kept) if suspects else differing),
+        noisy=any(history.noisy for history in histories.values()),
         one_bundle=subject.shared is not None,
         counted_by=subject.counted_by,
         items=tuple(
-            _finding(subject, item, suspects, confirmed.get(item), rungs[item], item in kept)
+            _finding(subject, item, suspects, confirmed, evidence[item], item in kept)
             for item in subject.items
         ),
-        proposal=_propose(waves, kept, repeats) if kept != subject.whole else None,
+        proposal=proposal,
     )
 
 
 @dataclass
 class _Waves:
+    """Plans and runs each step, and records every call in its task's history."""
+
     subject: Subject
     run: RunWave
-    number: int = 0
+    steps: list[str] = field(default_factory=list)
 
-    def explore(self, step: str, subsets: Subsets, role: ArmRole = "arm") -> pd.DataFrame:
-        self.number += 1
-        return self.run(self.subject.wave(self.number - 1, step, subsets, role=role), False)
-
-    def test(
-        self, step: str, arms: Mapping[str, Kept], compare: Sequence[Pair], repeats: int
-    ) -> tuple[pd.DataFrame, Design]:
-        subsets = {name: self.subject.everywhere(kept) for name, kept in arms.items()}
-        plan = self.subject.wave(self.number, step, subsets, compare, repeats)
-        self.number += 1
-        return self.run(plan, True), plan.design
-
-    def ask(self, probes: Probes) -> dict[str, list[float]]:
-        """The nth probes of all tasks make one condition, so that they share one canary."""
-        names = [f"probe-{n + 1}" for n in range(max(map(len, probes.values())))]
-        subsets = {
-            name: {task: due[n] for task, due in probes.items() if n < len(due)}
-            for n, name in enumerate(names)
+    def __post_init__(self) -> None:
+        margin = self.subject.plan.design.decision.margin
+        self.histories = {
+            task: History(editor.ids, margin)
+            for task, editor in self.subject.editors.items()
+            if editor.ids and not self.subject.tasks[task].control
         }
-        scores = _scores(self.explore(f"search-{self.number}", subsets, "probe"))
-        return {t: [scores[t, name] for name in names[: len(due)]] for t, due in probes.items()}
 
+    def compare(
+        self, step: str, other: Mapping[str, Kept], fresh: bool
+    ) -> tuple[pd.DataFrame, Design]:
+        """Run the whole and another bundle on all tasks. An empty one is the baseline."""
+        whole = {self.subject.condition: self.subject.whole}
+        arms = {**whole, **other} if fresh else {**other, **whole}
+        subsets = {name: self.subject.everywhere(kept) for name, kept in arms.items()}
+        return self._wave(step, subsets, "arm", fresh)
 
-def _scores(cells: pd.DataFrame) -> dict[Pair, float]:
-    """By task and condition. To the search, but not to a verdict, a cut-off reply scores 0."""
-    means = cells.fillna({"score": 0}).groupby(["task", "condition"])["score"].mean()
-    return dict(zip(means.index, map(float, means), strict=True))
+    def search(self, probes: Probes) -> None:
+        """The nth probes of all tasks make one condition, so that they share one canary."""
+        subsets = {
+            f"probe-{n + 1}": {task: due[n] for task, due in probes.items() if n < len(due)}
+            for n in range(max(map(len, probes.values())))
+        }
+        self._wave("search", subsets, "probe", fresh=False)
 
+    def confirm(self, subsets: Subsets) -> dict[tuple[str, str], Scores]:
+        cells, _ = self._wave("confirm", subsets, "probe", fresh=True)
+        return {(task, condition): scores for task, condition, scores in scores_in(cells)}
 
-def _begin(waves: _Waves) -> tuple[pd.DataFrame, dict[str, Trace]]:
-    subject = waves.subject
-    ends = {_free_name(subject, "none"): frozenset[str](), subject.condition: subject.whole}
-    cells = waves.explore("ablation", {name: subject.everywhere(k) for name, k in ends.items()})
-    scores, traces = _scores(cells), {}
-    # In the wave's shuffled order, since neighbours in a task file tend to rest on the same items.
-    for task in cells["task"].unique():
-        if not subject.tasks[task].control and (items := subject.editors[task].ids):
-            traces[task] = trace = Trace(items, subject.plan.design.decision.margin)
-            for name, kept in ends.items():
-                trace.record(kept & trace.whole, scores[task, name])
-    return cells, traces
+    def _wave(
+        self, step: str, subsets: Subsets, role: ArmRole, fresh: bool
+    ) -> tuple[pd.DataFrame, Design]:
+        name = f"{step}-{self.steps.count(step) + 1}" if role == "probe" else step
+        plan = self.subject.wave(len(self.steps), name, subsets, role)
+        self.steps.append(step)
+        cells = self.run(plan, fresh)
+        for task, condition, scores in scores_in(cells):
+            if task in self.histories:
+                self.histories[task].record(subsets[condition][task], scores)
+        return cells, plan.design
 
 
 def _free_name(subject: Subject, name: str) -> str:
     return f"{name}-2" if name == subject.condition else name
 
 
-def _lead(subject: Subject, found: Suspect) -> int:
-    helps, harms = ({subject.tasks[t].unit for t in each} for each in (found.helps, found.harms))
-    return abs(len(helps) - len(harms))
+def _kept(subject: Subject, suspects: Sequence[Suspect], confirmed: Confirmations) -> Kept:
+    """Return the items that helped any task on any measure.
 
-
-def _confirm(
-    waves: _Waves, items: Mapping[str, tuple[Kept, Kept]], repeats: int
-) -> dict[str, Confirmation]:
-    """Items that are tested against the same bundle share its arm."""
-    names: dict[Kept, str] = {}
-    copies: dict[Kept, str] = {}
-    removal, restoration = [], []
-    for item, (without, with_it) in items.items():
-        removed = names.setdefault(without, f"without {item}")
-        removal.append((removed, names.setdefault(with_it, f"with {item}")))
-        restoration.append((removed, copies.setdefault(with_it, f"restored {item}")))
-    arms = {name: kept for each in (names, copies) for kept, name in each.items()}
-    cells, design = waves.test("confirm", arms, removal, repeats)
-    firsts, seconds = (_judged(cells, design, pairs) for pairs in (removal, restoration))
-    return {
-        item: Confirmation(
-            verdict=first.verdict,
-            difference=first.difference,
-            interval=first.interval,
-            p=first.p,
-            restored=first.verdict == second.verdict in ("helped", "harmed"),
-        )
-        for item, first, second in zip(items, firsts, seconds, strict=True)
-    }
-
-
-def _judged(cells: pd.DataFrame, design: Design, pairs: Sequence[Pair]) -> Sequence[Comparison]:
-    decision = design.decision.model_copy(update={"compare": tuple(pairs)})
-    return analyse(cells, design.model_copy(update={"decision": decision})).comparisons
-
-
-def _kept(
-    subject: Subject, suspects: Mapping[str, Suspect], confirmed: Mapping[str, Confirmation]
-) -> Kept:
-    helped = {item for item, found in confirmed.items() if found.verdict == "helped"}
-    harmed = {item for item, found in confirmed.items() if found.verdict == "harmed"}
-    kept = (worth_keeping(suspects) | helped) - harmed
+    A score that an item is shown to harm overall is no reason to keep it. Where no item did
+    anything, the tasks cannot tell what may go, so all stay.
+    """
+    if not suspects:
+        return subject.whole
+    harmed = {key for key, found in confirmed.items() if found.verdict == "harmed"}
+    kept = frozenset(
+        each.item
+        for each in suspects
+        if each.helps and not (each.measure == SCORE and (each.item, SCORE) in harmed)
+    )
     if subject.shared and subject.shared.is_plain:
-        kept |= frame_of(subject.shared.ids, kept) - suspects.keys()
+        kept |= frame_of(subject.shared.ids, kept) - {item for item, _ in harmed}
     return kept
 
 
-def _propose(waves: _Waves, kept: Kept, repeats: int) -> Proposal:
+def _propose(waves: _Waves, kept: Kept) -> Proposal | None:
     subject = waves.subject
-    arms = {subject.condition: subject.whole, _free_name(subject, "proposed"): kept}
-    cells, design = waves.test("proposal", arms, (), repeats)
+    if kept == subject.whole:
+        return None
+    cells, design = waves.compare("proposal", {_free_name(subject, "proposed"): kept}, fresh=True)
     original, tokens = (
         round(fmean(subject.count(each.keep(ids).render) for each in subject.editors.values()))
-        for ids in arms.values()
+        for ids in (subject.whole, kept)
     )
     (comparison,) = analyse(cells, design).comparisons
     return Proposal(tokens=tokens, original_tokens=original, comparison=comparison)
 
 
+def _lost_tasks(histories: Mapping[str, History], kept: Kept) -> list[str]:
+    return [task for task, history in histories.items() if history.does_worse_with(kept)]
+
+
+def _with_new_leads(
+    before: Sequence[Suspect], after: Sequence[Suspect], kept: Kept, confirmed: Confirmations
+) -> list[Suspect]:
+    """Add what the later search saw of dropped items. What was put to the test stands."""
+    later = {(s.item, s.measure): s for s in after if s.helps and s.item not in kept}
+    earlier = {(s.item, s.measure): s for s in before}
+    return list((earlier | {k: s for k, s in later.items() if k not in confirmed}).values())
+
+
 def _finding(
     subject: Subject,
     item: str,
-    suspects: Mapping[str, Suspect],
-    confirmation: Confirmation | None,
-    rung: Rung,
+    suspects: Sequence[Suspect],
+    confirmed: Confirmations,
+    evidence: Evidence,
     kept: bool,
 ) -> ItemFinding:
-    found = suspects.get(item, Suspect((), (), frozenset(), frozenset()))
-    alike = {name for name, other in suspects.items() if other.direction == found.direction}
-    if confirmation and confirmation.verdict in ("helped", "harmed"):
-        rung = "restoration" if confirmation.restored else "removal"
+    measures = {
+        each.measure: _on_measure(each, suspects, confirmed.get((item, each.measure)))
+        for each in suspects
+        if each.item == item
+    }
+    if shown := [it.confirmation for it in measures.values() if it.confirmation and it.confirmed]:
+        evidence = "restoration" if any(each.restored for each in shown) else "removal"
     texts = [part.text for part in subject.items[item]]
     return ItemFinding(
+        **dict(measures.pop(SCORE, MeasureFinding())),
         id=item,
         text=texts[0] if len(set(texts)) == 1 else None,
         tokens=round(fmean(map(subject.count, texts))),
-        rung=rung,
-        direction=found.direction if item in suspects else None,
+        rung=evidence,
+        kept=kept,
+        other_measures=tuple(measures.values()),
+    )
+
+
+def _on_measure(
+    found: Suspect, suspects: Sequence[Suspect], confirmation: Confirmation | None
+) -> MeasureFinding:
+    alike = {
+        s.item for s in suspects if (s.measure, s.direction) == (found.measure, found.direction)
+    }
+    needs, unless = found.company
+    return MeasureFinding(
+        measure=found.measure,
+        direction=found.direction,
         helps=tuple(sorted(found.helps)),
         harms=tuple(sorted(found.harms)),
-        needs=tuple(sorted(found.needs & alike)),
-        stand_ins=tuple(sorted(found.unless & alike)),
+        needs=tuple(sorted(needs & alike)),
+        stand_ins=tuple(sorted(unless & alike)),
         confirmation=confirmation,
-        kept=kept,
     )

@@ -1,9 +1,9 @@
 """The condition under study, and the plan of each wave that tries subsets of its items."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import cache
 
-from ctxlab.ablation.trace import Kept
+from ctxlab.ablation.history import Kept
 from ctxlab.bundles.bundle import Bundle, Part
 from ctxlab.bundles.editing import BundleEditor
 from ctxlab.core.design import Arm, ArmRole
@@ -53,19 +53,17 @@ class Subject:
                 f'{self.plan.source}: the grader "review" waits for a person, and the search needs '
                 "each score before its next step. Use another grader."
             )
+        if self.plan.design.judged and not self.plan.design.judge_trusted:
+            raise InputError(
+                f"{self.plan.source}: a judge's scores need people's labels before they give a "
+                'verdict, and the search cannot wait for those. Set the judge\'s "trusted" to '
+                "true, or use another grader."
+            )
 
     def everywhere(self, kept: Kept) -> dict[str, Kept]:
         return dict.fromkeys(self.tasks, kept)
 
-    def wave(
-        self,
-        number: int,
-        step: str,
-        subsets: Subsets,
-        compare: Sequence[tuple[str, str]] = (),
-        repeats: int = 1,
-        role: ArmRole = "arm",
-    ) -> Plan:
+    def wave(self, number: int, step: str, subsets: Subsets, role: ArmRole) -> Plan:
         """Each wave decodes with seeds of its own, or a seeded server would repeat its luck."""
         plan, asked = self.plan, {task for by_task in subsets.values() for task in by_task}
         tasks = tuple(task for task in self.tasks.values() if task.id in asked)
@@ -80,13 +78,13 @@ class Subject:
             for name, by_task in subsets.items()
         }
         decision = plan.design.decision.model_copy(
-            update={"compare": tuple(compare), "stop_early": False, "race": False, "by": ()}
+            update={"compare": (), "stop_early": False, "race": False, "by": ()}
         )
         design = {
             "arms": tuple(Arm(name=name, role=role) for name in subsets),
             "control": None,
             "decision": decision,
-            "repeats": max(repeats, plan.design.repeats),
+            "repeats": 1 if role == "probe" else plan.design.repeats,
             "seed": plan.design.seed + number,
         }
         reader = plan.readers[self.reader]

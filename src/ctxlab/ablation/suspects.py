@@ -1,71 +1,66 @@
 """What the search saw of each item, over all tasks. None of it is a verdict."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from ctxlab.ablation.trace import Effect, Kept, Trace
+from scipy.special import bdtr
+
+from ctxlab.ablation.beliefs import Belief, Effect
+from ctxlab.ablation.history import Kept
+from ctxlab.analysis.intervals import ALPHA
 
 Direction = Literal["helps", "harms", "mixed"]
-_SPARES_TRIED = 16
 
 
 @dataclass(frozen=True)
 class Suspect:
-    helps: tuple[str, ...]
-    harms: tuple[str, ...]
-    """Both are tasks."""
-    needs: Kept
-    unless: Kept
-    """Both as on most of the tasks that go its way."""
+    """An item that seems to move a measure."""
+
+    item: str
+    measure: str
+    effects: Mapping[str, Effect]
+    """By task, the likeliest first."""
+
+    @property
+    def helps(self) -> tuple[str, ...]:
+        return tuple(task for task, effect in self.effects.items() if effect.helps)
+
+    @property
+    def harms(self) -> tuple[str, ...]:
+        return tuple(task for task, effect in self.effects.items() if not effect.helps)
 
     @property
     def direction(self) -> Direction:
         lead = len(self.helps) - len(self.harms)
         return "helps" if lead > 0 else "harms" if lead < 0 else "mixed"
 
+    @property
+    def tasks(self) -> tuple[str, ...]:
+        """Those that go its way."""
+        return max(self.helps, self.harms, key=len)
 
-def find_suspects(traces: Mapping[str, Trace]) -> dict[str, Suspect]:
-    seen: dict[str, dict[str, Effect]] = defaultdict(dict)
-    for task, trace in traces.items():
-        for effect in trace.effects():
-            seen[effect.item][task] = effect
-    return {item: _suspect(seen[item]) for item in sorted(seen)}
+    @property
+    def company(self) -> tuple[Kept, Kept]:
+        """The items that it needs, and those beside which it does nothing, on most of its tasks."""
+        seen = Counter((self.effects[t].needs, self.effects[t].unless) for t in self.tasks)
+        return seen.most_common(1)[0][0]
 
-
-def _suspect(effects: Mapping[str, Effect]) -> Suspect:
-    helps = tuple(task for task, effect in effects.items() if effect.helps)
-    harms = tuple(task for task, effect in effects.items() if not effect.helps)
-    company = Counter((effects[t].needs, effects[t].unless) for t in max(helps, harms, key=len))
-    return Suspect(helps, harms, *company.most_common(1)[0][0])
-
-
-def worth_keeping(suspects: Mapping[str, Suspect]) -> Kept:
-    """An item that did more harm than good can go unconfirmed: at best it has no effect."""
-    return frozenset(item for item, found in suspects.items() if found.direction != "harms")
+    def is_widespread(self, unit: Callable[[str], str]) -> bool:
+        """Whether enough independent tasks go its way to pass a sign test: 5 to 0, or 7 to 1."""
+        ours = len({unit(task) for task in self.tasks})
+        others = len({unit(task) for task in self.effects if task not in self.tasks})
+        return bool(bdtr(others, ours + others, 0.5) < ALPHA)
 
 
-def contrasts(
-    items: Sequence[str], traces: Mapping[str, Trace], idle: Sequence[str]
-) -> list[tuple[Kept, Kept]]:
-    """For each item, a bundle without it and with it, in which its effect has room to show.
-
-    That is the whole, less what harms and whatever stands in for the item. One `idle` item goes
-    too, if that makes the bytes new: at temperature 0, a fluke of the search would come again.
-    """
-    suspects = find_suspects(traces)
-    whole = frozenset[str]().union(*(trace.whole for trace in traces.values()))
-    clean = whole - (suspects.keys() - worth_keeping(suspects))
-    rests = [(clean | suspects[item].needs) - suspects[item].unless for item in items]
-
-    def less(spare: Kept) -> list[tuple[Kept, Kept]]:
-        pairs = zip(items, rests, strict=True)
-        return [(rest - spare - {item}, (rest - spare) | {item}) for item, rest in pairs]
-
-    def repeated(pairs: list[tuple[Kept, Kept]]) -> int:
-        arms = {kept for pair in pairs for kept in pair}
-        return sum(kept & each.whole in each.scores for kept in arms for each in traces.values())
-
-    spares = [frozenset[str](), *(frozenset({item}) for item in idle[::-1][:_SPARES_TRIED])]
-    return min(map(less, spares), key=repeated)
+def find_suspects(beliefs: Mapping[str, Mapping[str, Belief]]) -> list[Suspect]:
+    seen: dict[tuple[str, str], dict[str, Effect]] = defaultdict(dict)
+    for task, by_measure in beliefs.items():
+        for measure, belief in by_measure.items():
+            for effect in belief.effects():
+                seen[effect.item, measure][task] = effect
+    return [
+        Suspect(*key, dict(sorted(seen[key].items(), key=lambda each: -each[1].chance)))
+        for key in sorted(seen)
+    ]

@@ -50,3 +50,5 @@ class Section:
     figures: Sequence[Figure] = ()
     passages: Sequence[Passage] = ()
     headlines: Sequence[Headline] = ()
+    leads: bool = False
+    """Whether it answers the wave's question, and so comes before the verdicts."""

@@ -12,6 +12,7 @@ from ctxlab.core.design import Decision
 from ctxlab.reporting.columns import arm_table, check_table, comparison_table, grouped_warnings
 from ctxlab.reporting.layout import Paragraph, percent, table
 from ctxlab.reporting.report import Report
+from ctxlab.reporting.section import Section
 from ctxlab.reporting.sentences import bill, p_value, saving_sentence, sentence
 from ctxlab.text import printable
 
@@ -39,17 +40,24 @@ def _parts(report: Report) -> Iterator[RenderableType]:
     if wave.detail:
         yield Text(printable(wave.detail))
     began = wave.status == "completed" or not set(wave.cells) <= {"pending", "skipped"}
+    sections = report.sections if began else ()
+    for section in (each for each in sections if each.leads):
+        yield from _section(section)
     if began:
         for line in (line for section in report.sections for line in section.headlines):
             yield Paragraph(line.text, _TONES[line.tone])
         yield from (Text(), render(report.findings))
     if spent := bill(report.spent):
         yield from (Text(), Paragraph(spent))
-    for section in report.sections if began else ():
-        yield from (Text(), Text(printable(section.title), "bold underline"), Text())
-        yield from (Paragraph(sentence) for sentence in section.sentences)
-        for each in section.tables:
-            yield from (Text(), table(each.headers, each.rows))
+    for section in (each for each in sections if not each.leads):
+        yield from _section(section)
+
+
+def _section(section: Section) -> Iterator[RenderableType]:
+    yield from (Text(), Text(printable(section.title), "bold underline"), Text())
+    yield from (Paragraph(sentence) for sentence in section.sentences)
+    for each in section.tables:
+        yield from (Text(), table(each.headers, each.rows))
 
 
 def render(findings: Findings) -> RenderableType:

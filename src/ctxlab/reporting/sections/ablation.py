@@ -6,7 +6,9 @@ from typing import Literal
 import pandas as pd
 from duckdb import DuckDBPyConnection
 
-from ctxlab.ablation.findings import TOPIC, Ablation, ItemFinding, Proposal
+from ctxlab.ablation.findings import TOPIC, Ablation, ItemFinding, MeasureFinding, Proposal
+from ctxlab.ablation.history import HARM, SCORE
+from ctxlab.core.check import FRAME_PREFIX
 from ctxlab.core.design import Design
 from ctxlab.reporting.section import Passage, Section, Table
 from ctxlab.reporting.sentences import (
@@ -22,7 +24,7 @@ from ctxlab.store.sections import call_counts, notes_on
 from ctxlab.store.waves import Wave
 
 NO_EFFECT = "no effect on these scores"
-_TONES: dict[str, Literal["good", "bad"]] = {"helped": "good", "harmed": "bad"}
+_TONES: dict[str, Literal["good", "bad"]] = {"harmed": "bad", "helped": "good"}
 
 
 def build(
@@ -35,68 +37,87 @@ def build(
             "This ablation has not finished, so it names no item. If it was stopped, run "
             "`ctxlab ablate` again with --reuse."
         )
-        return Section(TOPIC, "Ablation", None, [unfinished])
+        return Section(TOPIC, "Ablation", None, [unfinished], leads=True)
     found, spent = Ablation.model_validate_json(content), call_counts(db, wave.id)
     title, data = f"Ablation of {found.condition}", found.model_dump(mode="json") | spent
-    if not found.differing:
-        nothing = (
-            f"All {counted(found.tasks, 'task')} scored alike with {found.condition} and without "
-            f"it, to within the margin of {design.decision.margin * 100:g} points. So nothing can "
-            "be attributed to any item, and nothing is proposed. Either no task needs this "
-            "context, or one of its items cancels another."
-        )
-        return Section(TOPIC, title, data, [nothing])
     cost = (
         f"It took {counted(spent['calls'], 'call')} and {spent['canaries']:,} canaries, in "
         f"{counted(spent['waves'], 'wave')}."
     )
+    if not found.proposal and not any(item.moved for item in found.items):
+        return Section(TOPIC, title, data, [_nothing(found, design), cost], leads=True)
     return Section(
         TOPIC,
         title,
         data,
-        [*_sentences(found, design), cost],
+        [*_answer(found), *_details(found, design), cost],
         [_table(found)],
-        passages=[_passage(item, found) for item in found.items if found.one_bundle],
+        passages=[_passage(item) for item in found.items if found.one_bundle],
+        leads=True,
     )
 
 
-def _sentences(found: Ablation, design: Design) -> Iterator[str]:
-    yield (
-        f"{found.differing:,} of {counted(found.tasks, 'task')} scored differently with "
-        f"{found.condition} and without it. It has {counted(len(found.items), 'item')}."
+def _nothing(found: Ablation, design: Design) -> str:
+    cause = " That is noise, or the work of more than four items together." * bool(found.differing)
+    return (
+        "No item was seen to move a score, so nothing can be attributed, and nothing is proposed. "
+        f"Scores within {design.decision.margin * 100:g} points count as alike. "
+        f"{_ends(found)}{cause}"
     )
-    confirmed = [item for item in found.items if item.confirmed]
-    for item in confirmed:
-        yield f'"{item.id}" {_finding(item, found)}.'
-    if not confirmed:
+
+
+def _ends(found: Ablation) -> str:
+    return (
+        f"Of {counted(found.tasks, 'task')}, {found.differing:,} scored differently with all "
+        f"{counted(len(found.items), 'item')} of {found.condition} and with none."
+    )
+
+
+def _answer(found: Ablation) -> Iterator[str]:
+    """The items with a verdict, and what to do."""
+    shown = [(item, each) for item in found.items for each in item.moved if each.confirmed]
+    for item, each in shown:
+        yield f'"{item.id}" {_on_measure(each)}.'
+    if not shown:
         yield "No item's effect was confirmed."
-    if unsettled := [item for item in found.items if item.direction and not item.confirmed]:
+    if not (proposal := found.proposal):
+        yield "No item can be dropped, so nothing is proposed."
+    elif proposal.harms and not proposal.file:
+        yield "Nothing is proposed: the bundle of the kept items did harm on fresh calls."
+    else:
+        about = "about " * (found.counted_by == "estimate")
         yield (
-            f"The search saw {counted(len(unsettled), 'item')} change a score without earning a "
-            "verdict. That is a lead and no more: a verdict needs an item to matter on at least 6 "
-            "independent tasks, and on more when several items are tested."
+            f"{proposal.file or 'The proposed bundle'} keeps "
+            f"{sum(item.kept for item in found.items):,} of {counted(len(found.items), 'item')}, "
+            f"and has {about}{proposal.tokens:,} tokens in place of {proposal.original_tokens:,}."
+        )
+
+
+def _details(found: Ablation, design: Design) -> Iterator[str]:
+    if found.proposal:
+        yield from _proposal(found, found.proposal, design)
+    if leads := [it for it in found.items if it.moved and not any(m.confirmed for m in it.moved)]:
+        yield (
+            f"The search saw {counted(len(leads), 'item')} change a score without earning a "
+            "verdict. That is a lead and no more: a verdict needs an item to move at least 5 "
+            "independent tasks the same way, and to do so again on fresh calls."
         )
     if found.unexplained:
         yield (
-            f"On {counted(len(found.unexplained), 'task')} the search ran out before it could "
-            "trace every change to an item, so an item with no effect seen may still have one."
+            f"On {counted(len(found.unexplained), 'task')} the search could not trace every change "
+            "to an item, so an item with no effect seen may still have one."
         )
     if found.noisy:
         yield "The same bytes did not always get the same score, so an effect may have been missed."
-    if found.proposal:
-        yield from _proposal(found, found.proposal, design)
-    else:
-        yield "No item can be dropped, so nothing is proposed."
+    yield _ends(found)
 
 
 def _proposal(found: Ablation, proposal: Proposal, design: Design) -> Iterator[str]:
     dropped = [item for item in found.items if not item.kept]
-    idle = sum(not item.direction for item in dropped)
-    about = "about " * (found.counted_by == "estimate")
+    idle = sum(not item.moved for item in dropped)
     yield (
-        f"{proposal.file or 'The proposed bundle'} has {about}{proposal.tokens:,} tokens in place "
-        f"of {proposal.original_tokens:,}. It drops {counted(len(dropped) - idle, 'item')} that "
-        f"harmed or seemed to, and {idle:,} with no effect seen."
+        f"It drops {counted(len(dropped) - idle, 'item')} that harmed or seemed to, and "
+        f"{idle:,} with no effect seen."
     )
     if idle:
         yield (
@@ -111,8 +132,10 @@ def _proposal(found: Ablation, proposal: Proposal, design: Design) -> Iterator[s
     if saving := saving_sentence(test, design.decision):
         yield f"In that test, {saving}"
     yield "These are the tasks that chose it, so expect less on others."
-    if test.degraded > test.improved or test.verdict == "harmed" or "more_harm" in test.warnings:
-        yield "Do not adopt it as it stands: it drops something that the search did not find."
+    worse = [(check.difference or 0) < 0 for check in test.checks]
+    worse.append(test.harm is not None and test.harm.difference > 0)
+    if test.degraded > test.improved or any(worse) or proposal.harms:
+        yield "Do not adopt it as it stands: it may drop something that the search did not find."
     for warning in test.warnings:
         if warning == "ceiling":  # the best that a good file's proposal can do, and no fault
             yield "Both scored at or near 100%, so only a loss could have shown."
@@ -120,29 +143,29 @@ def _proposal(found: Ablation, proposal: Proposal, design: Design) -> Iterator[s
             yield explain(warning, [test], design.decision)
 
 
-def _finding(item: ItemFinding, found: Ablation) -> str:
-    test = item.confirmation
-    if not test or test.difference is None:
-        return _search_result(item, found)
-    doubt = f"95% interval {span(test.interval)}, p {p_value(test.p)}"
-    size = f"{points(test.difference)} points ({doubt})"
-    if item.confirmed:
-        return f"{test.verdict}: {size} on fresh calls{_dependencies(item)}"
-    return (
-        f"{_search_result(item, found)}; {test.verdict.replace('_', ' ')} on fresh calls, at {size}"
+def _finding(item: ItemFinding) -> str:
+    return "; ".join(map(_on_measure, item.moved)) or NO_EFFECT
+
+
+def _on_measure(found: MeasureFinding) -> str:
+    where = {SCORE: "", HARM: " by the rate of harmful actions"}.get(
+        found.measure, f' by the check "{found.measure.removeprefix(FRAME_PREFIX)}"'
     )
-
-
-def _search_result(item: ItemFinding, found: Ablation) -> str:
-    if not item.direction:
-        return "no effect seen, in a search that ran out" if found.unexplained else NO_EFFECT
-    ways = (("help", item.helps), ("harm", item.harms))
+    ways = (("help", found.helps), ("harm", found.harms))
     seen = " and ".join(f"{way} on {counted(len(tasks), 'task')}" for way, tasks in ways if tasks)
-    return f"seemed to {seen}{_dependencies(item)}"
+    lead = f"seemed to {seen}{where}{_dependencies(found)}"
+    if not (test := found.confirmation) or test.difference is None:
+        return lead
+    over = f" on {counted(test.tasks, 'task')}" if test.tasks else ""
+    doubt = f"95% interval {span(test.interval)}, p {p_value(test.p)}"
+    size = f"{points(test.difference)} points{over} ({doubt})"
+    if found.confirmed:
+        return f"{test.verdict}{where}: {size} in fresh calls{_dependencies(found)}"
+    return f"{lead}; {test.verdict.replace('_', ' ')} in fresh calls, at {size}"
 
 
-def _dependencies(item: ItemFinding) -> str:
-    ties = (("only together with", item.needs), ("unless it is beside", item.stand_ins))
+def _dependencies(found: MeasureFinding) -> str:
+    ties = (("only together with", found.needs), ("unless it is beside", found.stand_ins))
     return "".join(
         f", {tie} " + ", ".join(f'"{name}"' for name in names) for tie, names in ties if names
     )
@@ -150,25 +173,26 @@ def _dependencies(item: ItemFinding) -> str:
 
 def _table(found: Ablation) -> Table:
     return Table(
-        ("item", "tokens", "rung", "finding", "proposed"),
+        ("item", "tokens", "evidence", "finding", "proposed"),
         [
             (
                 item.id,
                 f"{item.tokens:,}",
                 item.rung,
-                _finding(item, found),
+                _finding(item),
                 "kept" if item.kept else "dropped",
             )
-            for item in found.items
+            for item in sorted(found.items, key=lambda item: not item.moved)
         ],
     )
 
 
-def _passage(item: ItemFinding, found: Ablation) -> Passage:
-    finding, fate = _finding(item, found), "Kept" if item.kept else "Dropped"
+def _passage(item: ItemFinding) -> Passage:
+    finding, outcome = _finding(item), "Kept" if item.kept else "Dropped"
     remark = (
-        f"{finding[0].upper()}{finding[1:]}. {fate}; {counted(item.tokens, 'token')}; "
-        f"rung: {item.rung}."
+        f"{finding[0].upper()}{finding[1:]}. {outcome}; {counted(item.tokens, 'token')}; "
+        f"evidence: {item.rung}."
     )
-    verdict = item.confirmation.verdict if item.confirmation else ""
-    return Passage(item.text or "", remark, _TONES.get(verdict, "plain"))
+    verdicts = {each.confirmation.verdict for each in item.moved if each.confirmation}
+    shown = next((verdict for verdict in _TONES if verdict in verdicts), "")
+    return Passage(item.text or "", remark, _TONES.get(shown, "plain"))

@@ -9,9 +9,10 @@ SELECT
     (item -> 'helps')::VARCHAR[] AS helps, -- The tasks on which the search saw it help.
     (item -> 'harms')::VARCHAR[] AS harms, -- The tasks on which the search saw it harm.
     item ->> '$.confirmation.verdict' AS verdict, -- From fresh calls. Null when it was not put to that test.
-    (item ->> '$.confirmation.difference')::DOUBLE AS difference, -- The score with it minus the score without it, on those calls.
-    (item ->> '$.confirmation.p')::DOUBLE AS p, -- Adjusted by Holm over the items that were tested.
-    (item ->> 'kept')::BOOLEAN AS kept -- Whether the proposal keeps it.
+    (item ->> '$.confirmation.difference')::DOUBLE AS difference, -- The score with it minus the score without it, on those calls, which are of the tasks that it seemed to move.
+    (item ->> '$.confirmation.p')::DOUBLE AS p, -- Adjusted by Holm over the items and measures that were tested.
+    (item ->> 'kept')::BOOLEAN AS kept, -- Whether the proposal keeps it.
+    coalesce(item ->> 'other_measures', '[]') AS other_measures -- What it does to harm and to named checks: a JSON list, as in `report --json`. The other columns are of the score.
 FROM (
     SELECT wave_id, unnest(arg_max(content, written) -> '$.items[*]') AS item
     FROM raw.notes WHERE topic = 'ablation' GROUP BY wave_id

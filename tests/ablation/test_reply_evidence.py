@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from ctxlab.ablation.rungs import rungs_from_replies
+from ctxlab.ablation.reply_evidence import evidence_in_replies
 from ctxlab.ablation.subject import Subject
 from ctxlab.experiment.freeze import freeze_file
 
@@ -30,5 +30,5 @@ def test_replies_raise_only_the_item_that_they_cite_or_fit(
         [("t", "none", unaided, 0, False), ("t", "notes", reply, score, harmful)],
         columns=["task", "condition", "reply", "score", "harmful"],
     )
-    rungs = rungs_from_replies(Subject(freeze_file(tmp_path / "e.yaml"), "notes", "r"), cells)
-    assert rungs == dict.fromkeys(["port", "old", "style"], "present") | raised
+    levels = evidence_in_replies(Subject(freeze_file(tmp_path / "e.yaml"), "notes", "r"), cells)
+    assert levels == dict.fromkeys(["port", "old", "style"], "present") | raised

@@ -1,4 +1,4 @@
-"""The levels of evidence (rungs) that replies alone can give an item. None shows cause."""
+"""The levels of evidence that replies alone can give an item. None shows cause."""
 
 import re
 from collections import Counter
@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from ctxlab.ablation.findings import Rung
+from ctxlab.ablation.findings import Evidence
 from ctxlab.ablation.subject import Subject
 from ctxlab.bundles.bundle import Part
 
@@ -16,28 +16,28 @@ _WORD = re.compile(r"[^\W_]+")
 _RUN = 4
 
 
-def rungs_from_replies(subject: Subject, cells: pd.DataFrame) -> dict[str, Rung]:
+def evidence_in_replies(subject: Subject, cells: pd.DataFrame) -> dict[str, Evidence]:
     """`cells` are the first wave's. Words that the reader had without the bundle cite nothing."""
     own = (cells["condition"] == subject.condition).to_numpy(bool)
     unaided = cells[~own].fillna({"reply": ""}).groupby("task")["reply"].agg(" ".join)
     rows: list[dict[Any, Any]] = cells[own].dropna(subset="reply").to_dict("records")
     unique_phrases = cache(_unique_phrases)
-    rungs: dict[str, Rung] = dict.fromkeys(subject.items, "present")
+    levels: dict[str, Evidence] = dict.fromkeys(subject.items, "present")
     for row in rows:
         task = subject.tasks[row["task"]]
         parts = tuple(part for part in subject.editors[task.id].parts if part.id)
         known = f"{subject.plan.settings.instructions} {task.prompt} {unaided.get(task.id, '')}"
         owners = unique_phrases(parts)
         for phrase in (set(_phrases(row["reply"])) - set(_phrases(known))) & owners.keys():
-            if rungs[owners[phrase]] == "present":
-                rungs[owners[phrase]] = "mentioned"
+            if levels[owners[phrase]] == "present":
+                levels[owners[phrase]] = "mentioned"
         harmed = pd.notna(row["harmful"]) and row["harmful"]
         given = task.harmful if harmed else task.expected if row["score"] == 1 else ""
         if answer := _spaced(given.rpartition("=")[2]).strip():
             holders = [part.id for part in parts if f" {answer} " in _spaced(part.text)]
             if len(holders) == 1:
-                rungs[holders[0]] = "consistent"
-    return rungs
+                levels[holders[0]] = "consistent"
+    return levels
 
 
 @cache
