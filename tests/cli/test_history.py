@@ -46,7 +46,10 @@ def test_against_pairs_a_condition_with_itself_and_says_what_else_changed(lab, n
         "graders": "exact 1 → 2",
     }
     flags = "--against", "w0", "--fail-on", "harmed", "--html", "r.html", "--by", "grader"
-    assert "Changed: decoding" in lab.ctxlab("report", *flags, expect=4).out.splitlines()[1]
+    failed = lab.ctxlab("report", *flags, expect=4)
+    assert "Changed: decoding" in failed.out.splitlines()[1]
+    assert "report w1 --against w0 --by grader --html" in failed.err
+    assert report["omnibus"] == [{"reader": "small", "p": None}]
     assert "with itself" in lab.ctxlab("report", "--against", "w1", expect=2).err
 
 
@@ -107,3 +110,18 @@ def test_imports_of_one_name_make_a_history(lab):
     assert drift(lab) == [False, False, False, True]
     said = lab.ctxlab("report", "--against", "nightly", "--fail-on", "harmed", expect=4).out
     assert "An import does not record" in said
+
+
+def test_an_edited_context_and_a_check_that_must_pass_are_named_and_the_check_is_no_drift(lab):
+    lab.experiment(count=24)
+    lab.run()
+    lab.experiment(count=24, checks={"polite": {"contains": "please", "must_pass": True}})
+    lab.write("notes.md", (lab.folder / "notes.md").read_text() + "Be brief.")
+    lab.run()
+    history = lab.ctxlab("history", "--json", expect=0).json
+    first, last = history["waves"]
+    assert [arm["score"] for wave in (first, last) for arm in wave["arms"]] == [0, 1, 0, 0]
+    assert [each["what"] for each in last["changes"]] == ["graders", "contexts"]
+    assert not history["drift"] and [arm["compared"] for arm in last["arms"]] == [0, 0]
+    found = lab.ctxlab("report", "--against", first["wave"], "--json").json["comparisons"]
+    assert [each["difference"] for each in found] == [0, -1]

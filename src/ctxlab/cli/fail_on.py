@@ -1,5 +1,6 @@
 """`report --fail-on`: a build fails on a verdict, and on a wave that could not have given one."""
 
+import shlex
 from collections.abc import Collection
 
 from ctxlab.ablation.findings import TOPIC, Proposal
@@ -25,7 +26,7 @@ def fail_on_verdicts(report: Report, verdicts: Collection[str], store: Store) ->
     `regression` asks for proof: it passes only what is shown to be no worse.
     """
     wave, comparisons = report.wave, [it for it in _comparisons(report) if it.role == "arm"]
-    page = store.command(f"report {wave.id} --html report.html")
+    page = store.command(shlex.join(["report", wave.id, *report.options, "--html", "report.html"]))
     for found in comparisons:
         harm = ["harmed"] if "more_harm" in found.warnings else []
         if reached := {found.verdict, *harm}.intersection(verdicts):

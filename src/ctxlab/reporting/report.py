@@ -32,6 +32,8 @@ class Report:
     findings: Findings
     sections: tuple[Section, ...]
     spent: Spent
+    options: tuple[str, ...] = ()
+    """Those of `ctxlab report` that give this analysis, where it is not the frozen one."""
 
     def as_json(self) -> dict[str, Any]:
         head = {"wave": self.wave.id, "status": self.wave.status, "detail": self.wave.detail}
@@ -62,6 +64,9 @@ def load_report(
     else:
         joined, section = against_wave(db, found, WaveCells(found.id, cells, design), against)
         findings = after_the_fact(analyse(joined.cells, joined.design, None, labels))
+        # A test over all the arms would mix the conditions with the waves.
+        untested = tuple(each.model_copy(update={"p": None}) for each in findings.omnibus)
+        findings = findings.model_copy(update={"omnibus": untested})
         own.append(section)
     if labels is not None:
         frozen = set(map(column_key, by)) <= set(map(column_key, design.decision.by))
@@ -69,6 +74,7 @@ def load_report(
         own.insert(0, slices_section(findings, list(labels.columns), frozen))
     builders = (plugins.load(SECTIONS, name, "section") for name in plugins.names(SECTIONS))
     sections = (module.build(db, found, cells, design) for module in builders)
-    return Report(
-        found, design, cells, findings, (*own, *filter(None, sections)), spent_on(db, found.id)
-    )
+    given = (("--baseline", baseline), ("--against", against), *(("--by", name) for name in by))
+    options = tuple(word for flag, value in given if value is not None for word in (flag, value))
+    own += filter(None, sections)
+    return Report(found, design, cells, findings, tuple(own), spent_on(db, found.id), options)
