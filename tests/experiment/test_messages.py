@@ -192,10 +192,16 @@ def test_rendered_proof_refuses_a_break_in_any_message(lab, write, index, name):
         run_cells(write(lab.ollama.reader))
 
 
+def test_a_path_that_doubles_only_the_contexts_own_text_is_caught(write, server):
+    server.path = lambda sent: [Message(r, text.replace(SYSTEM, SYSTEM * 2)) for r, text in sent]
+    with pytest.raises(RefusedError, match='"live"'):
+        run_cells(write())
+
+
 def test_a_filter_that_takes_out_a_parameter_is_caught(write, server):
     docs = "A long passage about nothing much. " * 9
     server.path = lambda sent: [Message(role, text.replace(docs, "")) for role, text in sent]
-    with pytest.raises(RefusedError, match="missing"):
+    with pytest.raises(RefusedError, match="lost the first time"):
         run_cells(write(conditions={"a": {"params": {"docs": docs}}}))
 
 

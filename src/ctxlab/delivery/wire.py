@@ -5,6 +5,7 @@ whole grows by exactly the pad that is added to it. Counts add up, so once a blo
 a prompt have each been proven, every later call that pairs them is checked at no cost.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
@@ -22,11 +23,12 @@ MOST_LETTERS = 32
 MOST_PADS = 8
 """In one probe. With more, the slack for their seams could hide the loss of one."""
 
-Site = tuple[int | None, Literal["head", "tail"]]
-"""Where a pad goes: at an end of the message with this index, or of the bundle for None."""
+Site = tuple[int | None, Literal["head", "middle", "tail"]]
+"""Where a pad goes: in the message with this index, or in the bundle for None."""
 
 _EMPTY = Block(Bundle())
 _END = f"\n{PAD.rstrip()}"
+_BETWEEN_WORDS = re.compile(r"(?<=\w) (?=\w)")
 _UNCOUNTED = Failure("unobserved", "the provider gave no input token count")
 
 
@@ -150,6 +152,8 @@ def _trials(prompt: Prompt) -> list[list[Site]]:
         longest = max(filled, key=lambda index: len(prompt.messages[index].content), default=0)
         filled = sorted({*filled[:2], longest, *filled[-1:]})
     own: list[Site] = [site for site in sites if site[0] is None]
+    # A path that doubles or drops the context by its exact text would leave the end pads alone.
+    own += [(None, "middle")] if at_a_gate and block and _middle(block.bundle.render) else []
     ends: list[Site] = [site for index in filled for site in ((index, "head"), (index, "tail"))]
     apart, ends = (trials(own, apart=True), ends) if at_a_gate else ([], own + ends)
     return apart + [ends[start : start + MOST_PADS] for start in range(0, len(ends), MOST_PADS)]
@@ -172,7 +176,9 @@ def _padded(prompt: Prompt, sites: Sequence[Site]) -> Prompt:
         head = block.head + PAD * sites.count((None, "head"))
         pads = PAD * sites.count((None, "tail"))
         tail = f"\n{pads}{block.tail[1:]}" if pads else block.tail
-        prompt = _with_block(prompt, head + block.bundle.render + tail)
+        render, at = block.bundle.render, _middle(block.bundle.render)
+        inner = " the" * PAD_WORDS * sites.count((None, "middle"))
+        prompt = _with_block(prompt, head + render[:at] + inner + render[at:] + tail)
     messages = (
         Message(
             role, PAD * sites.count((index, "head")) + content + _END * sites.count((index, "tail"))
@@ -180,3 +186,9 @@ def _padded(prompt: Prompt, sites: Sequence[Site]) -> Prompt:
         for index, (role, content) in enumerate(prompt.messages)
     )
     return replace(prompt, messages=tuple(messages))
+
+
+def _middle(text: str) -> int:
+    """Return the place of a space between two words in the text's second half, or 0."""
+    found = _BETWEEN_WORDS.search(text, len(text) // 2)
+    return found.start() if found else 0
