@@ -3,7 +3,7 @@
     python benchmarks/check_calibration.py [DRAWS]
 
 The worlds and looks are those of calibration.py. The checks are independent, which is the worst
-case for the correction, and the verdicts are the product's own. Exits 1 if a rate is over 6.5%.
+case for the correction, and the verdicts are the product's own. Exits 1 if a rate is over 5.5%.
 """
 
 import gc
