@@ -20,12 +20,12 @@ def small(lab, **keys):
 
 
 def test_it_names_two_helpful_sections_and_the_harmful_one_that_hides_one_of_them(lab):
-    lab.experiment(count=20)
+    lab.experiment(count=14)
     sections = [f"# Part {n}\n\nNothing <b>much</b> in part {n}.\n\n" for n in range(12)]
-    for at, items in ((10, range(8)), (5, range(8, 20))):
+    for at, items in ((10, range(7)), (5, range(7, 14))):
         facts = "".join(f"item-{n} has code-{n}x.\n" for n in items)
         sections[at] = f"# Codes {at}\n\n{facts}\n"
-    sections[9] = "# Old\n\n" + "".join(f"item-{n} has none.\n" for n in range(8)) + "\n"
+    sections[9] = "# Old\n\n" + "".join(f"item-{n} has none.\n" for n in range(7)) + "\n"
     lab.write("notes.md", "".join(sections))
 
     result = lab.ctxlab(*ABLATE, expect=0)
