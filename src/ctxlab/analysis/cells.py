@@ -23,6 +23,7 @@ _TEXT = {
 }
 _NUMBERS = (
     "score",
+    "label",
     "harmful",
     "input_tokens",
     "cached_tokens",
@@ -32,13 +33,15 @@ _NUMBERS = (
     "tool_calls",
 )
 _FILLED = {"control": bool, "reused": bool, "repeat": int, "block": int}
+_FILLED |= {"sample": int, "sample_imported": bool}
 
 
 def complete(frame: pd.DataFrame) -> pd.DataFrame:
     """A copy with every column present and of one type. Only `task` and `condition` are needed.
 
     Numbers, `harmful` among them, become floats with NaN for unknown. Without a `status`, a row
-    with a score is `graded` and any other is `pending`.
+    with a score is `graded` and any other is `pending`. `label` is a person's score, in the
+    finished sample whose number is `sample`.
     """
     given = frame.reset_index(drop=True)
     absent = pd.Series(np.nan, index=given.index)

@@ -36,7 +36,7 @@ def ask_for_scores(
                 continue
             harmful = _ask_harm() if item.harmful else None
             seconds = time.monotonic() - started
-            journal.append("attempts", item.scored(answer, harmful, reviewer, seconds))
+            journal.append(item.TABLE, item.scored(answer, harmful, reviewer, seconds))
             journal.flush()
             scored.add(place)
             place += 1

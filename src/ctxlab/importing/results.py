@@ -17,6 +17,7 @@ FIELDS: dict[str, values.Parser] = {
     "task": values.name,
     "condition": values.name,
     "score": values.score,
+    "judge": values.score,
     "reader": values.name,
     "repeat": values.repeat,
     "family": values.label,
@@ -37,7 +38,10 @@ _MOST_NAMES = 200
 _DUPLICATES_NAMED = 5
 
 Result = dict[str, Any]
-"""One cell: every one of `FIELDS`, with None for unknown."""
+"""One cell: every one of `FIELDS`, with None for unknown.
+
+Beside a judge, `score` is the judge's here too, and `label` holds what the file calls the score.
+"""
 
 
 @dataclass(frozen=True)
@@ -72,10 +76,18 @@ def results_in(
     columns = _columns(table, mapped or {}, path, advice)
     numeric = [column for field, column in columns.items() if FIELDS[field] not in values.TEXT]
     mark = decimal_mark(row[column] for column in numeric for row in table.rows)
-    parsed = [_parse(table, column, FIELDS[field], mark) for field, column in columns.items()]
+    parsed = []
+    for field, column in columns.items():
+        try:
+            parsed.append(_parse(table, column, FIELDS[field], mark))
+        except InputError as error:
+            other = f" If the column holds no judge's scores, {advice.no_judge}"
+            raise InputError(f"{error}{other if field == 'judge' else ''}") from None
     results = [
         _DEFAULTS | dict(zip(columns, row, strict=True)) for row in zip(*parsed, strict=True)
     ]
+    if "judge" in columns and any(result["judge"] is not None for result in results):
+        results = [it | {"score": it["judge"], "label": it["score"]} for it in results]
     _check_rows(results, table, path, advice)
     _check_names(results, columns, path, advice)
     unread = tuple(name for name in table.columns if name not in columns.values())
@@ -127,7 +139,8 @@ def _columns(table: Table, mapped: Mapping[str, str], path: Path, advice: Advice
             raise InputError(f'{path} has no column "{column}". {suggest(column, table.columns)}')
     own = {name: name for name in table.columns if name in FIELDS and name not in mapped.values()}
     columns = {field: column for field, column in (own | dict(mapped)).items() if column}
-    if lacking := [field for field in _NEEDED if field not in columns]:
+    needed = _NEEDED[:-1] if "judge" in columns else _NEEDED
+    if lacking := [field for field in needed if field not in columns]:
         seen = ", ".join(name[:30] for name in table.columns[:30])
         flags = " ".join(map(advice.name_column.format, lacking))
         raise InputError(

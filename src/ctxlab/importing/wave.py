@@ -9,6 +9,7 @@ from ctxlab.files.tables import column_key
 from ctxlab.importing.advice import FOR_A_FILE, Advice
 from ctxlab.importing.results import CELL, Result, ResultsFile
 from ctxlab.store.journal import Journal, Row
+from ctxlab.store.samples import Sample, label_note
 
 _USUAL_BASELINES = ("none", "baseline")
 _OF_THE_ATTEMPT = (
@@ -28,7 +29,7 @@ def design_for(
     elif baseline not in names:
         raise InputError(f"{advice.baseline.format(baseline)} {suggest(baseline, names)}")
     arms = tuple(Arm(name=name) for name in dict.fromkeys([baseline, *names]))
-    return Design(arms=arms, repeats=max(_repeats(results).values()))
+    return Design(arms=arms, repeats=max(_repeats(results).values()), judged="label" in results[0])
 
 
 def uneven_tasks(results: Sequence[Result]) -> int:
@@ -69,7 +70,13 @@ def caveats(found: ResultsFile, advice: Advice = FOR_A_FILE) -> Iterator[str]:
     if found.dropped:
         yield f"Duplicate rows left out for a later one: {found.dropped:,}."
     if unscored := sum(result["score"] is None for result in found.results):
-        yield f"Rows with no score, which count as missing cells: {unscored:,}."
+        whose = " from the judge" if "label" in found.results[0] else ""
+        yield f"Rows with no score{whose}, which count as missing cells: {unscored:,}."
+    if any(result.get("label") is not None for result in found.results):
+        yield (
+            "The scores are taken as people's labels, which correct the judge. That holds only if "
+            "the labelled tasks were drawn at random, and labelled in every arm."
+        )
     if uneven := uneven_tasks(found.results):
         yield (
             f"Tasks with more repeats in one arm than in another: {uneven:,}. If failed runs were "
@@ -91,8 +98,18 @@ def write_wave(
     ids = [wave | {"cell_id": f"{wave_id}.{at}"} for at in range(len(results))]
     journal.extend("cells", ({**ids[at], **_cell(it, at)} for at, it in enumerate(results)))
     journal.extend("attempts", ({**ids[at], **_attempt(it)} for at, it in enumerate(results)))
+    journal.extend("notes", _labels(wave_id, results))
     journal.append("statuses", wave | {"status": "completed"})
     journal.append("waves", wave | {"name": name, "design": design.model_dump_json()})
+
+
+def _labels(wave_id: str, results: Sequence[Result]) -> Iterator[Row]:
+    """Yield the labels, and the wave's first sample, which is the tasks that have any."""
+    labelled = {at: it for at, it in enumerate(results) if it.get("label") is not None}
+    yield from (label_note(wave_id, f"{wave_id}.{at}", it["label"]) for at, it in labelled.items())
+    if families := {it["task"]: it["family"] for it in labelled.values()}:
+        size = len({(family, None if family else task) for task, family in families.items()})
+        yield Sample(1, size, list(families), 0, imported=True).note(wave_id)
 
 
 def _repeats(results: Sequence[Result]) -> Counter[tuple[str, str, str]]:

@@ -11,6 +11,7 @@ from ctxlab.core.check import FRAME_PREFIX
 from ctxlab.core.design import Design
 from ctxlab.core.labels import FIELDS, labels_of
 from ctxlab.errors import CtxlabError, InputError
+from ctxlab.store.samples import counted_sample, samples_of
 from ctxlab.store.schema import literal
 
 _PARTS = (
@@ -41,6 +42,12 @@ def cell_frame(db: DuckDBPyConnection, wave_id: str) -> pd.DataFrame:
         scores = f"(FROM checks WHERE name = {literal(check.name)})"
         query = f"SELECT position, score FROM raw.cells JOIN {scores} USING (wave_id, cell_id)"
         cells[FRAME_PREFIX + check.name] = _part(db, query, wave_id)["score"]
+    if sample := counted_sample(samples_of(db, wave_id)):
+        given = "FROM labels WHERE reviewer IS NULL" if sample.imported else "FROM labels"
+        query = f"SELECT position, label FROM raw.cells JOIN ({given}) USING (wave_id, cell_id)"
+        cells["label"] = _part(db, query, wave_id)["label"]
+        cells["label"] = cells["label"].where(cells["task"].isin(sample.tasks))
+        cells["sample"], cells["sample_imported"] = sample.number, sample.imported
     stopped = (cells["status"] == "skipped") & cells["skip"].isna()
     return cells.assign(skip=cells["skip"].mask(stopped, "stopped")).reset_index(drop=True)
 

@@ -2,12 +2,14 @@
 
 import json
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 from duckdb import DuckDBPyConnection
 
 from ctxlab.store.journal import Row
+from ctxlab.store.samples import label_note
 from ctxlab.store.waves import rows
 
 # The hash shuffles, and gives every review the same order. It owes nothing to the order of
@@ -21,6 +23,13 @@ FROM (
 JOIN raw.cells c USING (wave_id, cell_id)
 JOIN raw.tasks t ON t.wave_id = $1 AND t.task = c.task
 WHERE a.status = 'unreviewed'
+ORDER BY sha256(cell_id)
+"""
+# An imported task has no prompt, and its id is the next best thing.
+_UNLABELLED = """
+SELECT cell_id, coalesce(t.prompt, task), t.expected, reply, facts ->> 'patch'
+FROM cells ANTI JOIN labels USING (wave_id, cell_id) JOIN raw.tasks t USING (wave_id, task)
+WHERE wave_id = ? AND score IS NOT NULL AND task IN (SELECT unnest(?::VARCHAR[]))
 ORDER BY sha256(cell_id)
 """
 
@@ -37,6 +46,8 @@ class Unreviewed:
     """An agent's change to its workspace."""
     _attempt: dict[str, Any] = field(repr=False)
 
+    TABLE: ClassVar[str] = "attempts"
+
     def scored(self, score: float, harmful: bool | None, reviewer: str, seconds: float) -> Row:
         """Return the attempt's row with a score. Of an attempt's rows, the latest counts."""
         review = {"reviewer": reviewer, "seconds": round(seconds, 3)}
@@ -48,6 +59,32 @@ class Unreviewed:
             "harmful": harmful,
             "facts": self._attempt["facts"] | {"review": review},
         }
+
+
+class Unlabelled(Unreviewed):
+    """A reply that has a score, which the reviewer does not see."""
+
+    TABLE = "notes"
+
+    def scored(self, score: float, harmful: bool | None, reviewer: str, seconds: float) -> Row:
+        """Return the row of a label, which leaves the cell's score as it is."""
+        cell = self._attempt["wave_id"], self._attempt["cell_id"]
+        return label_note(*cell, score, reviewer, round(seconds, 3))
+
+
+def unlabelled(db: DuckDBPyConnection, wave_id: str, tasks: Sequence[str]) -> list[Unreviewed]:
+    found = db.execute(_UNLABELLED, [wave_id, tasks]).fetchall()
+    return [
+        Unlabelled(
+            prompt, expected or "", "", reply or "", patch or "", {"wave_id": wave_id, "cell_id": id}
+        )
+        for id, prompt, expected, reply, patch in found
+    ]
+
+
+def has_replies(db: DuckDBPyConnection, wave_id: str) -> bool:
+    query = "SELECT 1 FROM raw.attempts WHERE wave_id = ? AND reply IS NOT NULL LIMIT 1"
+    return bool(db.execute(query, [wave_id]).fetchall())
 
 
 def unreviewed(db: DuckDBPyConnection, wave_id: str) -> list[Unreviewed]:

@@ -6,20 +6,28 @@ from typing import Annotated
 
 from ctxlab.cli.options import Data, WaveId, option
 from ctxlab.cli.review_prompt import ask_for_scores
+from ctxlab.cli.review_sample import sample_to_label
 from ctxlab.errors import InputError
 from ctxlab.reporting.sentences import counted
-from ctxlab.store.reviews import rubric_of, unreviewed
+from ctxlab.store.reviews import rubric_of, unlabelled, unreviewed
+from ctxlab.store.samples import samples_of
 from ctxlab.store.store import Store
 from ctxlab.store.waves import find_wave
 
 Reviewer = Annotated[str | None, option("NAME", "Who scores. Default: your login name.")]
+Size = Annotated[
+    int | None, option("N", "Label N random tasks in all, to correct a judge or a grader.", min=1)
+]
 
 
-def command(wave: WaveId = None, reviewer: Reviewer = None, data: Data = None) -> None:
+def command(
+    wave: WaveId = None, sample: Size = None, reviewer: Reviewer = None, data: Data = None
+) -> None:
     """Score replies against the frozen rubric, shuffled and with the condition hidden."""
     store = Store(data)
     with store.read() as db:
-        wave_id = find_wave(db, wave).id
+        found = find_wave(db, wave)
+    wave_id = found.id
     again = store.command(f"review {wave_id}")
     with ExitStack() as held:
         try:  # two reviewers would be shown the same replies, and overwrite each other
@@ -30,6 +38,13 @@ def command(wave: WaveId = None, reviewer: Reviewer = None, data: Data = None) -
             ) from None
         with store.read() as db:
             waiting, rubric = unreviewed(db, wave_id), rubric_of(db, wave_id)
+            drawn = samples_of(db, wave_id)
+            if sample:
+                with store.journal() as journal:
+                    drawn = [sample_to_label(db, journal, found, sample)]
+            if drawn and not drawn[-1].imported:
+                waiting = unlabelled(db, wave_id, drawn[-1].tasks)
+                again = store.command(f"review {wave_id} --sample {drawn[-1].size}")
         verdicts = f"For the verdicts, run: {store.command(f'report {wave_id}')}"
         if not waiting:
             print(f"No cell of wave {wave_id} awaits review. {verdicts}")
@@ -38,6 +53,7 @@ def command(wave: WaveId = None, reviewer: Reviewer = None, data: Data = None) -
         scored = ask_for_scores(waiting, rubric, name, held.enter_context(store.journal()))
     left = len(waiting) - scored
     resume = f"{left:,} to go. To go on, run: {again}"
+    resume += "\nThe sample counts once all of it is labelled." * bool(drawn)
     print(f"\nScored {counted(scored, 'cell')}. {resume if left else verdicts}")
 
 
