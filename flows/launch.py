@@ -66,4 +66,4 @@ def _outcome(run: Run, request: WaveRequest, store: Store) -> Report:
 
 def stored_report(store: Store, wave_id: str) -> Report:
     with store.read() as db:
-        return load_report(db, wave_id)
+        return load_report(db, wave_id, command_line=store.command)

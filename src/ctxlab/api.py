@@ -64,10 +64,10 @@ def report(
     against: str | None = None,
 ) -> Report:
     """Return what `ctxlab report --json` prints."""
-    with Store(data).read() as db:
-        return Report._of(
-            reporting.load_report(db, wave, by=[by] if isinstance(by, str) else by, against=against)
-        )
+    columns = [by] if isinstance(by, str) else by
+    with (store := Store(data)).read() as db:
+        found = reporting.load_report(db, wave, None, columns, against, command_line=store.command)
+    return Report._of(found)
 
 
 def compare(frame: pd.DataFrame, baseline: str | None = None) -> Report:
@@ -82,7 +82,7 @@ def compare(frame: pd.DataFrame, baseline: str | None = None) -> Report:
         with (store := Store(folder)).journal() as journal:
             write_wave(journal, _UNSTORED, "compare", design, found)
         with store.in_memory() as db:
-            return Report._of(reporting.load_report(db, _UNSTORED))
+            return Report._of(reporting.load_report(db, _UNSTORED, command_line=None))
 
 
 def sql(query: str, *, data: str | Path | None = None) -> pd.DataFrame:

@@ -40,8 +40,8 @@ def complete(frame: pd.DataFrame) -> pd.DataFrame:
     """A copy with every column present and of one type. Only `task` and `condition` are needed.
 
     Numbers, `harmful` among them, become floats with NaN for unknown. Without a `status`, a row
-    with a score is `graded` and any other is `pending`. `label` is a person's score, in the
-    finished sample whose number is `sample`.
+    with a score is `graded` and any other is `pending`. `label` is a person's score. It counts
+    where `sample`, the number of the finished sample that holds the task, is above 0.
     """
     given = frame.reset_index(drop=True)
     absent = pd.Series(np.nan, index=given.index)

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import ceil
 
 import numpy as np
 
 from ctxlab.analysis import checks
+from ctxlab.analysis.correction import Correction
 from ctxlab.analysis.cost import costs
 from ctxlab.analysis.grid import Grid, Pair
 from ctxlab.analysis.influence import influence, tasks_changed
@@ -44,11 +46,20 @@ class Evidence:
     def family(self) -> list[Pair]:
         return [pair for pair, role in self.pairs.items() if role == "arm"]
 
+    @cached_property
+    def correction(self) -> Correction:
+        return Correction(self.grid, self.design, self.pairs, self.alpha)
+
+    @cached_property
+    def face_value(self) -> dict[Pair, Judgement]:
+        """Each pair's verdict on the scores as they stand."""
+        return _judge_all(self, self.grid.paired)
+
 
 def verdicts(evidence: Evidence) -> dict[Pair, tuple[Judgement, list[WarningName]]]:
     """Each pair's verdict on the score, with the warnings that withheld it."""
     judged = {}
-    for pair, found in _judge_all(evidence, evidence.grid.paired).items():
+    for pair, found in evidence.correction.judgements(evidence.face_value).items():
         fatal = _fatal(evidence, pair, checks.claim(found))
         judgement = (
             found if checks.VOIDS_NO_WORSE.isdisjoint(fatal) else replace(found, no_worse=False)
@@ -60,8 +71,8 @@ def verdicts(evidence: Evidence) -> dict[Pair, tuple[Judgement, list[WarningName
 
 
 def _fatal(evidence: Evidence, pair: Pair, verdict: Verdict) -> list[WarningName]:
-    alpha = _strictest_alpha(evidence, pair)
-    return checks.fatal_warnings(evidence.grid, evidence.design, pair, verdict, alpha)
+    alpha, grid = _strictest_alpha(evidence, pair), evidence.correction.grid_for(pair)
+    return checks.fatal_warnings(grid, evidence.design, pair, verdict, alpha)
 
 
 def _strictest_alpha(evidence: Evidence, pair: Pair) -> float:
@@ -92,7 +103,9 @@ def check_verdicts(
         share = replace(evidence, alpha=evidence.alpha / len(evidence.design.checks))
         scores = CheckScores(evidence.grid, check)
         for pair, judgement in _judge_all(share, scores.paired).items():
-            found[pair].append(scores.comparison(pair, judgement, fatal[pair]))
+            unchecked = check.name in evidence.design.unchecked_checks
+            own = withhold(judgement) if unchecked else judgement
+            found[pair].append(scores.comparison(pair, own, fatal[pair]))
     return found
 
 
@@ -188,7 +201,8 @@ def _comparison(
         "baseline_solves": comparison.baseline_solved > 0,
     }
     names = [*warnings, *filter(evident.get, evident), *checks.pair_warnings(grid, pair)]
-    return comparison.model_copy(update={"warnings": tuple(dict.fromkeys(names))})
+    comparison = comparison.model_copy(update={"warnings": tuple(dict.fromkeys(names))})
+    return evidence.correction.applied(comparison, evidence.face_value[pair])
 
 
 def _tasks_to_settle(evidence: Evidence, pair: Pair, paired: Paired, tasks: int) -> int | None:

@@ -78,7 +78,7 @@ def _omnibus_p(evidence: Evidence) -> float | None:
     """Over the tasks that every scored arm has. It does not allow for looks, so a stop has none."""
     grid = evidence.grid
     scores = [tally.mean for tally in grid.scores.values() if tally.known[~grid.control].any()]
-    if len(scores) < 2:
+    if len(scores) < 2 or any(map(evidence.correction.overrules, evidence.pairs)):
         return None
     tasks = ~grid.control & ~np.isnan(scores).any(axis=0)
     if not tasks.any():

@@ -17,6 +17,7 @@ WarningName = Literal[
     "different_meters",
     "floor",
     "identical_arms",
+    "judge_unchecked",
     "missing_cells",
     "mixed_graders",
     "more_harm",
@@ -149,6 +150,24 @@ class Slice(Frozen):
     """It stands out, and its own loss is shown."""
 
 
+class JudgeComparison(Frozen):
+    """A comparison by a judge's or a grader's scores at face value, and how labels bear on it."""
+
+    difference: float | None
+    interval: Interval
+    verdict: Verdict
+    labelled: int
+    """Independent tasks that count as labelled in both arms."""
+    agreement: float | None
+    """1 minus the mean gap between a cell's score and its label."""
+    lean: tuple[float, float] | None
+    """The mean score minus the mean label, in the baseline and in the condition."""
+    corrected: bool
+    """Whether the comparison's own figures are corrected by the labels."""
+    labels_to_settle: int | None
+    """The size of the sample to label next. None when more labels are not what is lacking."""
+
+
 class Comparison(Frozen):
     reader: str
     baseline: str
@@ -192,6 +211,12 @@ class Comparison(Frozen):
     warnings: tuple[WarningName, ...]
     checks: tuple[CheckComparison, ...] = ()
     slices: tuple[Slice, ...] = ()
+    judge: JudgeComparison | None = None
+
+    @property
+    def awaits_labels(self) -> bool:
+        """Whether an untrusted judge's scores are all that it has."""
+        return bool(self.judge and not self.judge.corrected and "judge_unchecked" in self.warnings)
 
 
 class Omnibus(Frozen):

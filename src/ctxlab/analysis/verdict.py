@@ -58,7 +58,7 @@ def judge(
     for paired, alone, p in zip(family, raw, adjusted, strict=True):
         interval = _spanning_interval(paired, alpha, significant=rule > 1 and alone < alpha)
         no_worse = interval[0] > -margin and not could_hide_loss(paired, margin, alpha)
-        judged.append(Judgement(_verdict(interval, p, margin), interval, p, no_worse))
+        judged.append(Judgement(verdict_of(interval, p, margin), interval, p, no_worse))
     return judged
 
 
@@ -78,7 +78,7 @@ def withhold(judgement: Judgement) -> Judgement:
     return replace(judgement, verdict="inconclusive")
 
 
-def _verdict(interval: Interval, p: float, margin: float) -> Verdict:
+def verdict_of(interval: Interval, p: float, margin: float) -> Verdict:
     low, high = interval
     if p < ALPHA and low > 0:
         return "helped"

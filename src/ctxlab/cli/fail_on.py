@@ -26,6 +26,7 @@ def fail_on_verdicts(report: Report, verdicts: Collection[str], store: Store) ->
     `regression` asks for proof: it passes only what is shown to be no worse.
     """
     wave, comparisons = report.wave, [it for it in _comparisons(report) if it.role == "arm"]
+    design = report.design
     page = store.command(shlex.join(["report", wave.id, *report.options, "--html", "report.html"]))
     for found in comparisons:
         harm = ["harmed"] if "more_harm" in found.warnings else []
@@ -59,8 +60,13 @@ def fail_on_verdicts(report: Report, verdicts: Collection[str], store: Store) ->
     # Replies may be cut off, or bundles refused, in a wave that is completed.
     for found in comparisons:
         pair = f'"{found.condition}" and "{found.baseline}" for reader {found.reader}'
+        unchecked = {"harmed", "regression"}.intersection(verdicts) and design.unchecked_checks
         if not found.tasks:
             cause = f"no task has a score under both {pair}, so nothing was tested"
+        elif found.awaits_labels:
+            cause = f"too few labels check the judge on {pair}, so there could be no verdict"
+        elif unchecked:
+            cause = f'an untrusted judge scored the check "{unchecked[0]}", so it has no verdict'
         elif "harmed" in verdicts and _may_hide_harm(found, report.design.decision.margin):
             cause = f"{found.missing:,} cells of {pair} have no score, enough to hide harm"
         else:
@@ -75,6 +81,8 @@ def _regression(found: Comparison, report: Report) -> str:
         cause = " and ".join(harms)
     elif not found.tasks:
         cause = "no task has a score under both"
+    elif found.awaits_labels:
+        cause = "too few labels check the judge"
     elif voids:
         cause = f"it has the warning {voids[0]}"
     else:

@@ -7,6 +7,8 @@ from ctxlab.records import Frozen
 
 FRAME_PREFIX = "check:"
 """Before a check's name, it names that check's scores in a frame of cells."""
+JUDGE = "judge"
+"""The grader that asks a model."""
 
 
 class Check(Frozen):

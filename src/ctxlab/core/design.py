@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field, JsonValue, ValidationInfo, field_validator, model_validator
 
-from ctxlab.core.check import Check
+from ctxlab.core.check import JUDGE, Check
 from ctxlab.core.task import Task
 from ctxlab.records import Frozen
 
@@ -83,6 +83,21 @@ class Design(Frozen):
     """The cells' `score` is a judge's."""
     judge_trusted: bool = False
     """Without people's labels, the judge's scores count at face value."""
+
+    @property
+    def rests_on_judge(self) -> bool:
+        """Whether a judge gave the scores, or could set them to 0."""
+        return self.judged or any(it.must_pass and it.grader == JUDGE for it in self.checks)
+
+    @property
+    def needs_labels(self) -> bool:
+        """Whether the scores support no claim at face value."""
+        return self.rests_on_judge and not self.judge_trusted
+
+    @property
+    def unchecked_checks(self) -> tuple[str, ...]:
+        """The checks that an untrusted judge scored. People label only the score."""
+        return tuple(it.name for it in self.checks if it.grader == JUDGE and not self.judge_trusted)
 
     @model_validator(mode="before")
     @classmethod

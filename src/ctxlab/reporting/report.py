@@ -1,6 +1,6 @@
 """Builds a wave's report, which the terminal, the JSON and the HTML page all render."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,7 @@ from ctxlab.core.design import Design
 from ctxlab.errors import InputError
 from ctxlab.files.tables import column_key
 from ctxlab.reporting.against import against_wave
+from ctxlab.reporting.labels import labels_section
 from ctxlab.reporting.race import race_section
 from ctxlab.reporting.section import Section
 from ctxlab.reporting.slices import slices_section
@@ -50,6 +51,8 @@ def load_report(
     baseline: str | None = None,
     by: Sequence[str] = (),
     against: str | None = None,
+    *,
+    command_line: Callable[[str], str] | None = "ctxlab {}".format,
 ) -> Report:
     """`by` adds to the frozen plan's columns for slices. `against` names another wave."""
     if against is not None and baseline is not None:
@@ -73,7 +76,8 @@ def load_report(
         findings = findings if frozen else after_the_fact(findings)
         own.insert(0, slices_section(findings, list(labels.columns), frozen))
     builders = (plugins.load(SECTIONS, name, "section") for name in plugins.names(SECTIONS))
-    sections = (module.build(db, found, cells, design) for module in builders)
+    sections = [labels_section(db, found.id, design, findings, command_line)]
+    sections += (module.build(db, found, cells, design) for module in builders)
     given = (("--baseline", baseline), ("--against", against), *(("--by", name) for name in by))
     options = tuple(word for flag, value in given if value is not None for word in (flag, value))
     own += filter(None, sections)

@@ -52,3 +52,5 @@ class Section:
     headlines: Sequence[Headline] = ()
     leads: bool = False
     """Whether it answers the wave's question, and so comes before the verdicts."""
+    command: str | None = None
+    """What to run next. It follows the sentences, and is never wrapped."""

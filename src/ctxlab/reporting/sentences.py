@@ -24,6 +24,8 @@ _WARNINGS: dict[WarningName, str] = {
     "the tasks, and add a positive control.",
     "identical_arms": "Both arms were given the same bytes, so nothing was tested. Check the "
     "conditions, and that a pipeline uses their parameters.",
+    "judge_unchecked": "A judge may favour one arm, so what it scored has no verdict unless "
+    "people's labels correct it or it is trusted. Labels correct the score, never a named check.",
     "missing_cells": "No score for {missing_counted}. The interval and p allow for their best and "
     "worst case{bounds}.",
     "mixed_graders": "Cells of one task were scored by different versions of its grader, which "
@@ -96,6 +98,12 @@ def sentence(found: Comparison, decision: Decision) -> str:
     condition, baseline = found.condition + _ROLES[found.role], found.baseline
     if found.difference is None:
         return f"{condition} cannot be compared with {baseline}: no task has a score in both."
+    if found.judge and found.awaits_labels:
+        return (
+            f"{condition} against {baseline} is inconclusive: the judge gives "
+            f"{points(found.difference)} points (95% interval {span(found.judge.interval)}) on "
+            f"{counted(found.tasks, 'task')}, but too few labels check it.{_moved_checks(found)}"
+        )
     claim = {
         "helped": f"{condition} helped, compared with {baseline}",
         "harmed": f"{condition} harmed, compared with {baseline}",
@@ -106,6 +114,8 @@ def sentence(found: Comparison, decision: Decision) -> str:
     basis = counted(found.tasks, "task")
     if found.units != found.tasks:
         basis += f" ({found.units:,} independent)"
+    if found.judge and found.judge.corrected:
+        basis += f", corrected by labels for {found.judge.labelled:,}"
     size = f"{points(found.difference)} points (95% interval {span(found.interval)}) on {basis}"
     if found.verdict == "inconclusive" and found.p >= ALPHA and not _holds_zero(found.interval):
         size += f", but the adjusted p is {p_value(found.p)}"
@@ -143,6 +153,8 @@ def _outlook(found: Comparison, decision: Decision) -> str:
         return f"; about {found.tasks_to_settle:,} tasks in all would settle it, if {proviso}"
     if fatal := [name for name in found.warnings if name in FATAL]:
         return f"; the warning {fatal[0]} rules out a verdict"
+    if found.judge and found.judge.labels_to_settle:
+        return f"; labels for about {found.judge.labels_to_settle:,} in all would settle it"
     if found.verdict == "inconclusive" and found.missing:
         return "; the missing cells could overturn a verdict"
     if found.verdict == "inconclusive" and found.role == "calibration":

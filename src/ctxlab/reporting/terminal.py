@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import TextIO
 
 from rich.console import Console, Group, RenderableType
+from rich.segment import Segment, Segments
 from rich.text import Text
 
 from ctxlab.analysis.results import ArmResult, Change, Comparison, Findings
@@ -24,7 +25,7 @@ _TONES = {"good": "bold green", "bad": "bold red", "plain": ""}
 def print_report(report: Report, file: TextIO) -> None:
     console = Console(file=file, width=None if file.isatty() else LOG_WIDTH)
     for part in _parts(report):
-        console.print(part)
+        console.print(part, crop=not isinstance(part, Segments))
 
 
 def as_text(report: Report) -> str:
@@ -56,6 +57,8 @@ def _parts(report: Report) -> Iterator[RenderableType]:
 def _section(section: Section) -> Iterator[RenderableType]:
     yield from (Text(), Text(printable(section.title), "bold underline"), Text())
     yield from (Paragraph(sentence) for sentence in section.sentences)
+    if section.command:
+        yield Segments([Segment(f"Run: {printable(section.command)}"), Segment.line()])
     for each in section.tables:
         yield from (Text(), table(each.headers, each.rows))
 

@@ -46,8 +46,8 @@ def cell_frame(db: DuckDBPyConnection, wave_id: str) -> pd.DataFrame:
         given = "FROM labels WHERE reviewer IS NULL" if sample.imported else "FROM labels"
         query = f"SELECT position, label FROM raw.cells JOIN ({given}) USING (wave_id, cell_id)"
         cells["label"] = _part(db, query, wave_id)["label"]
-        cells["label"] = cells["label"].where(cells["task"].isin(sample.tasks))
-        cells["sample"], cells["sample_imported"] = sample.number, sample.imported
+        cells["sample"] = sample.number * cells["task"].isin(sample.tasks)
+        cells["sample_imported"] = sample.imported
     stopped = (cells["status"] == "skipped") & cells["skip"].isna()
     return cells.assign(skip=cells["skip"].mask(stopped, "stopped")).reset_index(drop=True)
 

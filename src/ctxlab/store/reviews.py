@@ -76,7 +76,12 @@ def unlabelled(db: DuckDBPyConnection, wave_id: str, tasks: Sequence[str]) -> li
     found = db.execute(_UNLABELLED, [wave_id, tasks]).fetchall()
     return [
         Unlabelled(
-            prompt, expected or "", "", reply or "", patch or "", {"wave_id": wave_id, "cell_id": id}
+            prompt,
+            expected or "",
+            "",
+            reply or "",
+            patch or "",
+            {"wave_id": wave_id, "cell_id": id},
         )
         for id, prompt, expected, reply, patch in found
     ]

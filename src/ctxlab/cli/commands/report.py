@@ -47,7 +47,7 @@ def command(
     """Say what a wave's results support."""
     store = Store(data)
     with store.read() as db:
-        report = load_report(db, wave, baseline, by or (), against)
+        report = load_report(db, wave, baseline, by or (), against, command_line=store.command)
         if html:
             from ctxlab.reporting.html import write_html
 
