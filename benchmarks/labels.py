@@ -21,7 +21,7 @@ from ctxlab.analysis.verdict import Paired, judge
 MARGIN, PASS_RATE, BATCH = 0.1, 0.55, 500
 MOST_FALSE, LEAST_COVERAGE, LEAST_WORTH = 0.055, 0.935, 80
 SIZES = (10, 20, 50, 100)
-STEPS = range(20, 201, 10)
+STEPS = range(50, 251, 10)
 """The samples of a user who goes on until the verdict is the one that they want."""
 
 

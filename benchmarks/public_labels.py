@@ -25,21 +25,25 @@ DRAWS, LABELLED, MARGIN, LEAST_COVERAGE = 1000, 100, 0.1, 0.93
 SYSTEMS = ("fid", "gpt35", "chatgpt", "gpt4", "newbing")
 
 
-def evouna(checkout, name):
-    """Yield each pair of systems, with people's differences and those by `contains`."""
+def evouna(checkout, name, split=True):
+    """Yield each pair of systems, with people's differences and those by `contains`.
+
+    The file joins a task's right answers with slashes. Without `split`, it is taken as it stands.
+    """
     rows = [
         row
         for row in json.loads((checkout / "EVOUNA" / f"{name}.json").read_text(encoding="utf-8"))
         if not row["improper"] and all(isinstance(row[f"judge_{it}"], bool) for it in SYSTEMS)
     ]
     people = {it: np.array([row[f"judge_{it}"] for row in rows], float) for it in SYSTEMS}
-    graded = {it: np.array([contains(row, it) for row in rows]) for it in SYSTEMS}
+    graded = {it: np.array([contains(row, it, split) for row in rows]) for it in SYSTEMS}
     for first, second in combinations(SYSTEMS, 2):
         yield f"{second} − {first}", people[second] - people[first], graded[second] - graded[first]
 
 
-def contains(row, system):
-    first, *others = (it.strip() for it in row["golden_answer"].split("/") if it.strip())
+def contains(row, system, split):
+    answers = row["golden_answer"].split("/") if split else [row["golden_answer"]]
+    first, *others = filter(None, map(str.strip, answers))
     task = Task("", row["question"], first, alternatives=tuple(others))
     return GRADER.grade(Outcome(row[f"answer_{system}"] or ""), task).score or 0.0
 
@@ -68,6 +72,8 @@ def measure(name, people, judged):
     order = np.random.default_rng(0).permuted(np.tile(np.arange(len(people)), (DRAWS, 1)), axis=1)
     low, high = estimate(people[order[:, :LABELLED]], judged[order]).interval(sample_alpha(1))
     truth, face = (judge([Paired(each)], MARGIN)[0] for each in (people, judged))
+    true = people.mean()
+    false = {"helped": true <= 0, "harmed": true >= 0, "no_effect": abs(true) >= MARGIN}
     return {
         "name": name,
         "tasks": len(people),
@@ -75,7 +81,7 @@ def measure(name, people, judged):
         "their verdict": truth.verdict,
         "face value": judged.mean(),
         "its verdict": face.verdict,
-        "wrong": face.verdict not in (truth.verdict, "inconclusive"),
+        "wrong": false.get(face.verdict, False),
         "misses": not face.interval[0] <= people.mean() <= face.interval[1],
         "coverage": np.mean((low <= people.mean()) & (people.mean() <= high)),
         "wrong sign": np.mean(high < 0 if people.mean() > 0 else low > 0),
@@ -85,6 +91,7 @@ def measure(name, people, judged):
 def main(qa_eval, llm_bar):
     sets = {
         "EVOUNA, Natural Questions": evouna(Path(qa_eval), "NQ"),
+        "EVOUNA, Natural Questions, answers not split": evouna(Path(qa_eval), "NQ", split=False),
         "EVOUNA, TriviaQA": evouna(Path(qa_eval), "TQ"),
         "LLMBar, shown first − shown second": llmbar(Path(llm_bar), by_length=False),
         "LLMBar, longer − shorter": llmbar(Path(llm_bar), by_length=True),
@@ -95,7 +102,7 @@ def main(qa_eval, llm_bar):
         least = min(least, found["coverage"].min())
         print(f"\n{title}\n{found.to_string(index=False, float_format='{:.3f}'.format)}")
         print(
-            f"Of {len(found)} at face value, {found['wrong'].sum()} verdicts are not people's, and "
+            f"Of {len(found)} at face value, {found['wrong'].sum()} verdicts are false, and "
             f"{found['misses'].sum()} intervals miss. Corrected coverage: "
             f"{found['coverage'].min():.1%} to {found['coverage'].max():.1%}.",
             flush=True,

@@ -2,10 +2,12 @@ import runpy
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from frames import cells, design, findings, first, per_arm
 
 from ctxlab.analysis.early_stopping import settled
+from ctxlab.analysis.findings import analyse
 from ctxlab.analysis.ppi import estimate, sample_alpha
 from ctxlab.core.check import Check
 
@@ -58,6 +60,15 @@ def test_an_unchecked_judge_supports_no_claim(labelled, condition):
     trusted = first(frame, judged(trusted=True))
     assert (trusted.no_worse, trusted.costs.saving) == (True, "shown")
     assert trusted.model_copy(update={"judge": None}) == first(frame.assign(sample=0))
+
+
+@pytest.mark.parametrize("trusted", [False, True])
+def test_only_a_trusted_judge_names_a_harmed_slice(trusted):
+    broken = GOOD * (np.arange(TASKS) >= 60)
+    frame = wave((GOOD, broken), (GOOD, GOOD), 100 * (not trusted))
+    topics = pd.DataFrame({"topic": ["a"] * 60 + ["b"] * 240}, frame["task"].unique())
+    (found,) = analyse(frame, judged(trusted=trusted), None, topics).comparisons
+    assert (found.slices[0].harmed, found.slices[0].interval[1] < 0) == (trusted, trusted)
 
 
 def test_an_unchecked_judge_stops_no_wave_early():

@@ -16,7 +16,14 @@ from ctxlab.ablation.findings import Evidence
 from ctxlab.agents.context_files import ContextFile, Origin
 from ctxlab.agents.lines import Status
 from ctxlab.agents.reach import Reach, file_arrivals
-from ctxlab.analysis.results import CheckComparison, CheckMean, Saving, Stop, WarningName
+from ctxlab.analysis.results import (
+    CheckComparison,
+    CheckMean,
+    JudgeComparison,
+    Saving,
+    Stop,
+    WarningName,
+)
 from ctxlab.analysis.verdict import Verdict
 from ctxlab.bundles.pool import Pool
 from ctxlab.bundles.selection import Reason
@@ -35,6 +42,7 @@ from ctxlab.flows.request import FromCommand
 from ctxlab.flows.wave import rerun, wave
 from ctxlab.importing.results import FIELDS
 from ctxlab.readers.reader import Kind
+from ctxlab.reporting.labels import LabelsData
 from ctxlab.store.schema import views
 
 LISTED = Path(__file__).with_name("surface.txt")
@@ -108,6 +116,8 @@ def surface(lab, waves):
         yield f"status of {view.name}", re.findall(r"\b(?!or\b)\w+", view.columns.get("status", ""))
     yield "json report", [f"comparisons.stopped.{name}" for name in Stop.model_fields]
     yield "json report", [f"comparisons.checks.{name}" for name in CheckComparison.model_fields]
+    yield "json report", [f"comparisons.judge.{name}" for name in JudgeComparison.model_fields]
+    yield "json report", ["labels", *(f"labels.{name}" for name in LabelsData.model_fields)]
     yield "json report", [f"arms.checks.{name}" for name in CheckMean.model_fields]
     for noun, names in VALUES.items():
         yield noun, typing.get_args(names)

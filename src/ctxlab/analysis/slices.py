@@ -63,7 +63,8 @@ def judge_slices(splits: Sequence[Split], design: Design) -> list[Slice]:
         inside = [split.inside for split in family]
         return judge(inside, design.decision.margin, alpha, design.seed, design.rule)
 
-    tested = {at: split for at, split in enumerate(splits) if split.testable}
+    # Labels correct a whole comparison, and a judge may lean otherwise within a slice.
+    tested = {at: it for at, it in enumerate(splits) if it.testable and not design.needs_labels}
     adjusted = holm([_unlike(split.inside.observed, split.rest) for split in tested.values()])
     standing_out = {at for at, p in zip(tested, adjusted, strict=True) if p < ALPHA}
     # Only a loss is named, so the test is one-sided.
@@ -75,7 +76,7 @@ def judge_slices(splits: Sequence[Split], design: Design) -> list[Slice]:
             value=split.value,
             tasks=split.tasks,
             difference=float(split.inside.observed.mean()) if split.tasks else None,
-            interval=judged([split], ALPHA)[0].interval,
+            interval=(-1, 1) if design.needs_labels else judged([split], ALPHA)[0].interval,
             stands_out=at in standing_out,
             harmed=at in standing_out and at in losing,
         )

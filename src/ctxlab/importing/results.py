@@ -86,7 +86,7 @@ def results_in(
     results = [
         _DEFAULTS | dict(zip(columns, row, strict=True)) for row in zip(*parsed, strict=True)
     ]
-    if "judge" in columns and any(result["judge"] is not None for result in results):
+    if "score" not in columns or any(result["judge"] is not None for result in results):
         results = [it | {"score": it["judge"], "label": it["score"]} for it in results]
     _check_rows(results, table, path, advice)
     _check_names(results, columns, path, advice)

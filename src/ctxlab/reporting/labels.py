@@ -7,11 +7,20 @@ from duckdb import DuckDBPyConnection
 from ctxlab.analysis.ppi import FEWEST_LABELLED
 from ctxlab.analysis.results import Comparison, Findings
 from ctxlab.core.design import Design
+from ctxlab.records import Frozen
 from ctxlab.reporting.layout import UNKNOWN, percent
 from ctxlab.reporting.section import Section, Table
 from ctxlab.reporting.sentences import counted, points, span
 from ctxlab.store.reviews import has_replies
 from ctxlab.store.samples import counted_sample, samples_of
+
+
+class LabelsData(Frozen):
+    sample: int | None
+    """The size of the sample that counts."""
+    unlabelled: int
+    """Replies that the latest sample still lacks a label for."""
+    command: str | None
 
 
 def labels_section(
@@ -47,12 +56,12 @@ def labels_section(
             'under "score", or import the replies under "reply" for ctxlab review --sample.'
         )
     sample = counted_sample(samples)
-    data = {"sample": sample and sample.size, "unlabelled": waiting, "command": command}
+    data = LabelsData(sample=sample.size if sample else None, unlabelled=waiting, command=command)
     tables = [_verdicts(found, scorer), _leans(found, scorer)]
     return Section(
         "labels",
         f"The {scorer} and people's labels",
-        dict(data),
+        data.model_dump(),
         sentences,
         [table for table in tables if table.rows],
         command=command,
@@ -68,6 +77,8 @@ def _standing(found: Sequence[Comparison], design: Design, scorer: str) -> Itera
         )
     elif design.judge_trusted and design.rests_on_judge:
         yield "The judge is trusted, so its scores count at face value. No labels correct them."
+    if design.needs_labels and any(each.slices for each in found):
+        yield "No slice is tested: labels correct only a whole comparison."
     rest = [each.labelled for each in judged if not each.corrected]
     if any(labelled >= FEWEST_LABELLED for labelled in rest):
         yield (
