@@ -71,6 +71,12 @@ def test_only_a_trusted_judge_names_a_harmed_slice(trusted):
     assert (found.slices[0].harmed, found.slices[0].interval[1] < 0) == (trusted, trusted)
 
 
+def test_only_a_trusted_judge_wins_a_race():
+    frame = cells(none=0 * GOOD, notes=KIND).assign(block=0)
+    trusted, unchecked = (findings(frame, judged(trusted=it, race=True)) for it in (True, False))
+    assert (trusted.race[0].best, unchecked.race[0].best) == (("notes",), ("none", "notes"))
+
+
 def test_an_unchecked_judge_stops_no_wave_early():
     frame = cells(none=np.zeros(54), notes=np.ones(54))
     frame["block"] = frame.index % 54

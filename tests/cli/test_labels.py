@@ -141,6 +141,29 @@ def test_no_build_passes_on_an_unchecked_judge(store, run, label):
     assert 'the check "polite"' in run("report", "--fail-on", "regression", status=1)
 
 
+def test_two_waves_are_compared_only_by_the_labels_of_both(store, run):
+    judged_wave(store)
+    judged_wave(store, "w2", judged=False)
+
+    def against():
+        return ctxlab.report("w2", against="w1", data=store.folder)
+
+    for wave in ("w2", "w1"):
+        assert against()["comparisons"][0]["warnings"][0] == "judge_unchecked"
+        assert f"review {wave} --sample 50" in against()["labels"]["command"]
+        run("review", wave, "--sample", 50, "--reviewer", "test", answers=[0.5] * 100)
+    found = against()["comparisons"][0]
+    assert (found["verdict"], found["judge"]["labelled"]) == ("no_effect", 50)
+
+
+@pytest.mark.parametrize(("trusted", "status"), [(True, 0), (False, 1)])
+def test_the_alarm_for_drift_watches_only_a_trusted_judge(store, run, trusted, status):
+    for wave in ("w1", "w2"):
+        judged_wave(store, wave, judge_trusted=trusted)
+    printed = run("history", "--fail-on", "drift", status=status)
+    assert ("says nothing about drift" in printed) is not trusted
+
+
 def results(labelled=100):
     """People see no difference, and the judge passes half of the condition's bad replies."""
     good, kind = np.random.default_rng(0).random((2, 300)) < 0.5

@@ -53,7 +53,7 @@ class Subject:
                 f'{self.plan.source}: the grader "review" waits for a person, and the search needs '
                 "each score before its next step. Use another grader."
             )
-        if self.plan.design.judged and not self.plan.design.judge_trusted:
+        if self.plan.design.needs_labels:
             raise InputError(
                 f"{self.plan.source}: a judge's scores need people's labels before they give a "
                 'verdict, and the search cannot wait for those. Set the judge\'s "trusted" to '

@@ -27,6 +27,8 @@ class Joined:
     """Cells that were left out because their replies were not new."""
     stopped: bool
     """One of the waves skipped cells by plan, and their tasks were left out."""
+    other: str
+    """The other wave's id."""
 
 
 def paired_readers(now: WaveCells, other: WaveCells) -> dict[str, str]:
@@ -76,7 +78,7 @@ def join(
         condition=f"{other.id}/" + old["condition"],
         **{name: old["task"].map(of_task[name]) for name in ("family", "control")},
     )
-    return Joined(pd.concat([old, new]), _design(now, other, arms), reused, stopped)
+    return Joined(pd.concat([old, new]), _design(now, other, arms), reused, stopped, other.id)
 
 
 def _shared(new: pd.DataFrame, old: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -98,11 +100,14 @@ def _design(now: WaveCells, other: WaveCells, arms: list[Arm]) -> Design:
     ]
     compare = tuple((was, arm.name) for was, arm in pairs.items())
     whole = {"compare": compare, "stop_early": False, "race": False}
+    designs = now.design, other.design
     checked = {check.name for check in other.design.checks}
     return now.design.model_copy(
         update={
             "arms": tuple(both),
             "control": None,
+            "judged": any(it.rests_on_judge for it in designs),
+            "judge_trusted": not any(it.needs_labels or it.unchecked_checks for it in designs),
             "decision": now.design.decision.model_copy(update=whole),
             "checks": tuple(check for check in now.design.checks if check.name in checked),
         }

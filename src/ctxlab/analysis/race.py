@@ -92,6 +92,8 @@ class Race:
         error rate, and the test is one-sided.
         """
         left, design = self._contenders, self._design
+        if design.needs_labels or self.grid.cells["sample"].any():
+            return left  # the scores do not stand at face value, and no look had labels
         alpha = min(ALPHA, 2 * ALPHA / max(1, len(left) - 1) / len(self.looks))
         for look in self.looks[: self.looks.index(until) + 1]:
             left = [arm for arm in left if self._ends[arm].before >= look.before] or left

@@ -15,6 +15,7 @@ from ctxlab.records import Frozen
 from ctxlab.reporting.layout import percent
 from ctxlab.reporting.section import Table
 from ctxlab.reporting.sentences import counted, points
+from ctxlab.store.frames import design_of
 from ctxlab.store.history import arm_scores, fresh_scores, waves_named
 from ctxlab.store.setups import setups_of
 from ctxlab.store.waves import Rows, find_wave
@@ -41,6 +42,8 @@ class WaveInHistory(Frozen):
     arms: tuple[ArmInWave, ...]
     changes: tuple[WaveChange, ...]
     """Since the wave before it."""
+    judge_unchecked: bool
+    """An untrusted judge gave its scores, so the alarm leaves them out."""
     drift: bool
 
 
@@ -78,7 +81,8 @@ def load_history(db: DuckDBPyConnection, wanted: str | None) -> History:
     # An ablation has its experiment's name and no cells, so it must not pass for the latest wave.
     waves = [row for row in waves if row["wave"] in arms] or waves
     ids = [row["wave"] for row in waves]
-    falls, compared, alarmed = _watch(fresh_scores(db, ids), ids)
+    watched = [wave for wave in ids if not design_of(db, wave).needs_labels]
+    falls, compared, alarmed = _watch(fresh_scores(db, watched), ids)
     setups = setups_of(db, ids)
     changed = {
         now: changes(setups[was], setups[now], {name: name for name in setups[now].readers})
@@ -98,6 +102,7 @@ def load_history(db: DuckDBPyConnection, wanted: str | None) -> History:
                 status=row["status"],
                 arms=tuple(own),
                 changes=tuple(changed.get(row["wave"], ())),
+                judge_unchecked=row["wave"] not in watched,
                 drift=any(arm.drift for arm in own),
             )
         )
@@ -146,7 +151,12 @@ def sentences(history: History) -> Iterator[str]:
         )
     if not history.drift:
         yield f"No drift is shown in {history.name}, over {counted(len(history.waves), 'wave')}."
-    if blind := dict.fromkeys(arm.condition for arm in latest.arms if not arm.compared):
+    if latest.judge_unchecked:
+        yield (
+            "The latest wave says nothing about drift, since an untrusted judge gave its scores. "
+            "Trust the judge, or label two waves and compare them with report --against."
+        )
+    elif blind := dict.fromkeys(arm.condition for arm in latest.arms if not arm.compared):
         yield (
             f"The latest wave says nothing about drift in {', '.join(blind)}: it has no fresh "
             "score for a task that an earlier wave had, with the same grader and repeats."

@@ -12,7 +12,7 @@ from ctxlab.reporting.layout import UNKNOWN, percent
 from ctxlab.reporting.section import Section, Table
 from ctxlab.reporting.sentences import counted, points, span
 from ctxlab.store.reviews import has_replies
-from ctxlab.store.samples import counted_sample, samples_of
+from ctxlab.store.samples import Sample, counted_sample, samples_of
 
 
 class LabelsData(Frozen):
@@ -25,18 +25,25 @@ class LabelsData(Frozen):
 
 def labels_section(
     db: DuckDBPyConnection,
-    wave_id: str,
+    wave_ids: Sequence[str],
     design: Design,
     findings: Findings,
     command_line: Callable[[str], str] | None,
 ) -> Section | None:
-    """`command_line` completes a command to suggest. A wave that is not stored has none."""
-    samples = samples_of(db, wave_id)
+    """`command_line` completes a command to suggest. A wave that is not stored has none.
+
+    Of two waves that are compared, the command is for the one with fewer labels.
+    """
+    drawn = {wave_id: samples_of(db, wave_id) for wave_id in wave_ids}
+    wave_id = min(drawn, key=lambda wave_id: _counted_size(drawn[wave_id]) or 0)
+    samples = drawn[wave_id]
     found = [each for each in findings.comparisons if each.judge and each.tasks]
     if not samples and not found:
         return None
     scorer = "judge" if design.rests_on_judge else "grader"
     sentences = list(_standing(found, design, scorer))
+    if len(drawn) > 1:
+        sentences.append("A task counts as labelled only if it is in the samples of both waves.")
     waiting = samples[-1].waiting if samples else 0
     wanted = [each.judge.labels_to_settle or 0 for each in found if each.judge]
     size = samples[-1].size if waiting else max(wanted, default=0)
@@ -55,8 +62,7 @@ def labels_section(
             f"Label {counted(size, 'task')} in all, drawn at random, in every arm. Give the labels "
             'under "score", or import the replies under "reply" for ctxlab review --sample.'
         )
-    sample = counted_sample(samples)
-    data = LabelsData(sample=sample.size if sample else None, unlabelled=waiting, command=command)
+    data = LabelsData(sample=_counted_size(samples), unlabelled=waiting, command=command)
     tables = [_verdicts(found, scorer), _leans(found, scorer)]
     return Section(
         "labels",
@@ -66,6 +72,11 @@ def labels_section(
         [table for table in tables if table.rows],
         command=command,
     )
+
+
+def _counted_size(samples: Sequence[Sample]) -> int | None:
+    sample = counted_sample(samples)
+    return sample.size if sample else None
 
 
 def _standing(found: Sequence[Comparison], design: Design, scorer: str) -> Iterator[str]:

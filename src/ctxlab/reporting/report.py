@@ -61,6 +61,7 @@ def load_report(
     design, cells = design_of(db, found.id), cell_frame(db, found.id)
     columns, own = (*design.decision.by, *by), list[Section]()
     labels = label_frame(db, found.id, columns) if columns and len(cells) else None
+    compared, rule = [found.id], design
     if against is None:
         findings = analyse(cells, design, baseline, labels)
         own += [race_section(findings.race)] if findings.race else []
@@ -71,12 +72,13 @@ def load_report(
         untested = tuple(each.model_copy(update={"p": None}) for each in findings.omnibus)
         findings = findings.model_copy(update={"omnibus": untested})
         own.append(section)
+        compared, rule = [found.id, joined.other], joined.design
     if labels is not None:
         frozen = set(map(column_key, by)) <= set(map(column_key, design.decision.by))
         findings = findings if frozen else after_the_fact(findings)
         own.insert(0, slices_section(findings, list(labels.columns), frozen))
     builders = (plugins.load(SECTIONS, name, "section") for name in plugins.names(SECTIONS))
-    sections = [labels_section(db, found.id, design, findings, command_line)]
+    sections = [labels_section(db, compared, rule, findings, command_line)]
     sections += (module.build(db, found, cells, design) for module in builders)
     given = (("--baseline", baseline), ("--against", against), *(("--by", name) for name in by))
     options = tuple(word for flag, value in given if value is not None for word in (flag, value))

@@ -4,7 +4,7 @@ import sys
 from typing import Annotated, Literal
 
 from ctxlab.cli.options import AsJson, Data, argument, option
-from ctxlab.errors import VerdictError
+from ctxlab.errors import CtxlabError, VerdictError
 from ctxlab.reporting.history import load_history, sentences, wave_table
 from ctxlab.reporting.rows import print_table
 from ctxlab.store.store import Store
@@ -37,3 +37,5 @@ def command(
             f'Failed: "{fall.condition}" has drifted for reader {fall.reader}. To compare, run: '
             + store.command(f"report {ids[-1]} --against {before}")
         )
+    if fail_on and history.waves[-1].judge_unchecked:
+        raise CtxlabError("Failed: an untrusted judge gave the scores, so no drift could show.")
