@@ -63,7 +63,8 @@ def main(waves: str = "150") -> None:
     print("|---" * 5 + "|")
     failed = False
     for name, world in WORLDS.items():
-        found = measure(*world, int(waves))
+        tied = len(set(world[1])) == 1  # where errors peak, and so need more waves to measure
+        found = measure(*world, int(waves) * (4 if tied else 1))
         print(f"| {name} | {' | '.join(f'{share:.1%}' for share in found)} |", flush=True)
         failed |= max(found[2:]) > 0.055 or (name == CLEAR and found[0] > 0.5)
     sys.exit(int(failed))
