@@ -139,6 +139,12 @@ def test_the_labels_that_are_asked_for_settle_it():
     assert first(wave((GOOD, KIND), people, wanted, 2), judged()).verdict == "helped"
 
 
+@pytest.mark.parametrize(("tasks", "wanted"), [(100, None), (300, 300)])
+def test_the_whole_wave_is_asked_for_only_if_it_may_settle_it(tasks, wanted):
+    people = [np.tile(own, tasks // 10) * 1.0 for own in ([1, 0] + [1] * 8, [0, 1] + [1] * 8)]
+    assert first(wave(people, people, 20), judged()).judge.labels_to_settle == wanted
+
+
 def test_a_label_cannot_lift_a_reply_that_failed_a_check_that_must_pass():
     frame = wave((GOOD, 0 * GOOD), (GOOD, GOOD), 100)
     frame["check:valid"] = per_arm(frame, none=1.0, notes=0.0)

@@ -155,18 +155,18 @@ class Correction:
             first = min(own.units, max(_FIRST_SAMPLE, own.size))
             return first if self._design.needs_labels and first else None
         settled = found.verdict != "inconclusive" or not FATAL.isdisjoint(found.warnings)
-        if settled or own.size == own.units:
+        if settled or own.size == own.units or found.role != "arm":
             return None
         sizes = np.arange(own.size + 1, own.units + 1)
-        alpha = sample_alpha(own.number + 1, alpha=self._alpha)
-        alpha /= len(self._family) if pair in self._family else 1
-        errors = stdtrit(sizes - 2, 1 - alpha / 2) + ndtri(POWER)
-        lows, highs = [], []
-        for case in own.estimates:
-            reach = errors * np.sqrt(case.residual_variance / sizes + case.fixed_variance)
-            lows.append(case.mean - reach)
-            highs.append(case.mean + reach)
-        low, high = np.min(lows, axis=0), np.max(highs, axis=0)
-        within = np.maximum(-low, high) < self._design.decision.margin
-        enough = sizes[(low > 0) | (high < 0) | within]
-        return int(enough[0]) if len(enough) else None
+        sharing = len(self._family) if pair in self._family else 1
+        # Failing that, the whole wave is worth labelling if a verdict is more likely than not.
+        for whole, tried, power in ((False, sizes, POWER), (True, sizes[-1:], 0.5)):
+            alpha = sample_alpha(own.number + 1, whole, self._alpha) / sharing
+            errors = stdtrit(tried - 2, 1 - alpha / 2) + ndtri(power)
+            reach = [errors * case.error_at(tried) for case in own.estimates]
+            means = np.array([[case.mean] for case in own.estimates])
+            low, high = (means - reach).min(axis=0), (means + reach).max(axis=0)
+            within = np.maximum(-low, high) < self._design.decision.margin
+            if len(enough := tried[(low > 0) | (high < 0) | within]):
+                return int(enough[0])
+        return None

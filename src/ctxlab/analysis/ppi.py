@@ -8,6 +8,7 @@ waves at once.
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import stdtr, stdtrit
 
 from ctxlab.analysis.intervals import ALPHA, TOLERANCE, Floats
@@ -33,6 +34,10 @@ class Estimate:
     def error(self) -> Floats:
         sampling = self.residual_variance * (1 / self.labelled + self.leverage)
         return np.sqrt(sampling + self.fixed_variance)
+
+    def error_at(self, sizes: NDArray[np.intp]) -> Floats:
+        """Return the standard error to expect from samples of these sizes."""
+        return np.asarray(np.sqrt(self.residual_variance / sizes + self.fixed_variance))
 
     def interval(self, alpha: float) -> tuple[Floats, Floats]:
         half = stdtrit(self.labelled - 2, 1 - alpha / 2) * self.error

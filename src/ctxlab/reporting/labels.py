@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from duckdb import DuckDBPyConnection
 
+from ctxlab.analysis.checks import FATAL
 from ctxlab.analysis.ppi import FEWEST_LABELLED
 from ctxlab.analysis.results import Comparison, Findings
 from ctxlab.core.design import Design
@@ -101,7 +102,13 @@ def _standing(found: Sequence[Comparison], design: Design, scorer: str) -> Itera
 
 
 def _outlook(found: Sequence[Comparison], size: int) -> Iterator[str]:
-    unsettled = [each.judge for each in found if each.judge and each.verdict == "inconclusive"]
+    unsettled = [
+        each.judge
+        for each in found
+        if each.judge
+        and each.verdict == "inconclusive"
+        and (each.awaits_labels or (each.role == "arm" and FATAL.isdisjoint(each.warnings)))
+    ]
     corrected = [each for each in unsettled if each.corrected]
     if size and len(corrected) < len(unsettled):
         yield f"For a verdict, start by labelling {counted(size, 'random task')}."
@@ -113,7 +120,8 @@ def _outlook(found: Sequence[Comparison], size: int) -> Iterator[str]:
             f"{some}it, if this holds."
         )
     elif corrected:
-        yield "If this holds, more labels alone are unlikely to settle it: it needs more tasks."
+        lacking = "its missing cells, or " * any(each.missing for each in found)
+        yield f"More labels alone are unlikely to settle it: it needs {lacking}more tasks."
 
 
 def _names(found: Sequence[Comparison]) -> list[str]:
