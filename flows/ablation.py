@@ -72,7 +72,7 @@ class _Waves:
         if not self.parent:
             return plan
         with self.store.read() as db:
-            digest = next(iter(pinned_weights(db, self.parent).values()), None)
+            pins = pinned_weights(db, self.parent)
             tokens, cost = ablations.spent(db, self.parent)
         caps = plan.settings.caps
         left = {
@@ -82,7 +82,7 @@ class _Waves:
         if spent := [name for name, amount in left.items() if amount is not None and amount <= 0]:
             raise CtxlabError(f"The ablation reached its cap on {spent[0]}. {self.advice}")
         readers = {
-            name: spec.model_copy(update={"digest": digest or spec.digest})
+            name: spec.model_copy(update={"digest": pins.get(name, spec.digest)})
             for name, spec in plan.readers.items()
         }
         settings = plan.settings.model_copy(update={"caps": Caps.model_validate(left)})

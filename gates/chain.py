@@ -6,14 +6,15 @@ from prefect import State
 
 from ctxlab.errors import RefusedError
 from ctxlab.execution.run import Run
-from ctxlab.execution.sender import Clearance, Sender
+from ctxlab.execution.sender import JUDGE, Clearance, Sender
 from ctxlab.gates.bundle import bundle
 from ctxlab.gates.identity import identity
+from ctxlab.gates.judge import judge
 from ctxlab.gates.lock import lock
 from ctxlab.gates.marker import marker
 from ctxlab.progress import say
 
-GATES = {"identity": identity, "lock": lock, "marker": marker, "bundle": bundle}
+GATES = {"identity": identity, "lock": lock, "marker": marker, "bundle": bundle, "judge": judge}
 LONGEST_PAUSE = 60
 """Seconds between tries, at most."""
 
@@ -25,6 +26,8 @@ async def pass_gates(run: Run, wait: float) -> dict[str, Clearance]:
         results = {reader: await clear(run.sender, reader) for reader in run.sender.readers}
         clearances = {k: v for k, v in results.items() if isinstance(v, Clearance)}
         if len(clearances) == len(results):
+            if run.work.plan.judge:  # it grades here, even where workers send the cells
+                run.sender.judge_clearance = clearances.pop(JUDGE)
             return clearances
         cause = "\n".join(result for result in results.values() if isinstance(result, str))
         if (left := deadline - time.monotonic()) <= 0:

@@ -8,7 +8,7 @@ from ctxlab.gates.gate import gate
 @gate
 async def identity(sender: Sender, name: str) -> str:
     """The reader answers, with the weights that the wave is pinned to. No inference."""
-    reader, spec = sender.readers[name], sender.plan.readers[name]
+    reader, spec = sender.readers[name], sender.specs[name]
     wanted, weights = spec.digest, spec.PINNED == "weights"
     found, fix = ("The weights are", "that model") if weights else ("The code is", "that code")
     digest = await reader.identify()

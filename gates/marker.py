@@ -8,7 +8,8 @@ from ctxlab.progress import say
 @gate
 async def marker(sender: Sender, name: str) -> str:
     """A fresh marker is observed exactly once, and not at all in a call without it."""
-    marked, plain = sender.jobs.marker_canaries()
+    jobs = sender.jobs
+    marked, plain = jobs.judge_canaries() if sender.is_judge(name) else jobs.marker_canaries()
     call = await sender.send_canary(name, marked, "The call with the marker")
     await sender.send_canary(name, plain, "The call without the marker")
     assert call.receipt

@@ -158,9 +158,10 @@ def run_cells(path: Path, after_gates=lambda: None) -> Rows:
 
     async def main():
         try:
-            clearance = await clear(run.sender, "r", as_tasks=False)
-            if isinstance(clearance, str):
-                raise RefusedError(clearance)
+            cleared = {r: await clear(run.sender, r, as_tasks=False) for r in run.sender.readers}
+            for refusal in (each for each in cleared.values() if isinstance(each, str)):
+                raise RefusedError(refusal)
+            clearance, run.sender.judge_clearance = cleared["r"], cleared.get("judge")
             after_gates()
             workers = range(run.work.plan.settings.concurrency)
             await asyncio.gather(*(worker(clearance) for _ in workers))

@@ -139,3 +139,20 @@ def is_cell(body):
 
 def question(body):
     return body["messages"][-1]["content"]
+
+
+def record_in(prompt):
+    """What a judge is given to grade."""
+    return json.loads(prompt.partition("<context>")[2].rpartition("</context>")[0])
+
+
+def judging(passes):
+    """An `answer` for a judge, from a function of the record."""
+
+    def answer(prompt):
+        if "Rubric:" not in prompt:
+            return "OK"
+        verdict = "pass" if passes(record_in(prompt)) else "fail"
+        return json.dumps({"reason": "As I see it.", "verdict": verdict})
+
+    return answer

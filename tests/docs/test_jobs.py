@@ -13,7 +13,7 @@ from pathlib import Path
 import openpyxl
 import pytest
 from fake_hosted import FakeHosted
-from fakes import is_cell, question
+from fakes import is_cell, judging, question
 from lab import look_up
 from scripted import commit, real_agent
 
@@ -153,3 +153,33 @@ def test_retrieval(lab, drops_one):
     assert "top8 helped" in ran.out and "proof wire" in ran.out
     page.next()
     assert (lab.folder / "report.html").exists() and not page.commands
+
+
+def test_judge(lab, monkeypatch):
+    """The draft is right less often, but sounds sure, and the judge passes whatever sounds sure."""
+    judge = judging(lambda record: "right" in record["reply"] or "Surely" in record["reply"])
+
+    def answer(prompt):
+        if "Rubric:" in prompt or not (asked := re.search(r"item-(\d+)", prompt)):
+            return judge(prompt)
+        if "Sound sure" in prompt:
+            return "Surely right" if int(asked[1]) % 4 == 0 else "Surely wrong"
+        return "right" if int(asked[1]) % 4 else "wrong"
+
+    def label(prompt):
+        return "1" if "right" in sys.stdout.getvalue().rpartition("Reply\n")[2] else "0"
+
+    rows = "".join(f"What is item-{n}?,It is thing {n}.\n" for n in range(80))
+    lab.write("questions.csv", f"prompt,sources\n{rows}")
+    lab.write("live.md", "Answer from the sources.")
+    lab.write("draft.md", "Sound sure of yourself.")
+    lab.ollama.answer, lab.ollama.models = answer, ["llama3.2:latest", "qwen3:latest"]
+    monkeypatch.setenv("OLLAMA_HOST", lab.ollama.url)
+    monkeypatch.setattr("builtins.input", label)
+    page = Page("judge", lab)
+    ran = page.next().out
+    assert "judge_unchecked" in ran and "draft helped" not in ran
+    page.next()
+    assert "draft harmed" in page.next().out and not page.commands
+    [found] = lab.ctxlab("report", "--json").json["comparisons"]
+    assert (found["judge"]["difference"], found["judge"]["labelled"]) == (0.25, 40)

@@ -35,7 +35,7 @@ from ctxlab.delivery.receipt import Break, Proof
 from ctxlab.experiment import task_columns
 from ctxlab.experiment.checks import CheckKeys
 from ctxlab.experiment.condition import ConditionSpec
-from ctxlab.experiment.file import KINDS, Keys, SuiteKeys
+from ctxlab.experiment.file import KINDS, JudgeKeys, Keys, SuiteKeys
 from ctxlab.experiment.readers import scheme_modules, spec_type
 from ctxlab.flows.health import health
 from ctxlab.flows.request import FromCommand
@@ -100,6 +100,7 @@ def surface(lab, waves):
         arguments = [each.name for each in given if each.annotation != FromCommand]
         yield f"python {function.__module__.removesuffix('.api')}.{function.__name__}", arguments
     yield "experiment", [*keys(Keys), *(f"tasks.{key}" for key in keys(SuiteKeys))]
+    yield "judge", keys(JudgeKeys)
     yield "check", [field.alias or name for name, field in CheckKeys.model_fields.items()]
     yield "pool", keys(Pool)
     for name in plugins.names(KINDS):

@@ -102,6 +102,7 @@ class Subject:
             tokens={digest: self.count(bundle.render) for digest, bundle in bundles.items()},
             tokenizer=self.counted_by,
             graders=plan.graders,
+            judge=plan.judge,
             blocks=shuffle_into_blocks(tasks, plan.design.seed + number),
         )
 

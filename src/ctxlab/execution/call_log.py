@@ -9,7 +9,7 @@ from ctxlab.core.cell import Cell
 from ctxlab.core.transcript import ToolCall
 from ctxlab.execution.limits import RunLimits
 from ctxlab.execution.reuse import ReusableCalls
-from ctxlab.readers.reader import Call, CallFailedError, Reader, Reply, Tokens
+from ctxlab.readers.reader import Call, CallFailedError, Kind, Reader, Reply, Tokens
 from ctxlab.readers.spec import ReaderSpec
 from ctxlab.reasoning import split_reasoning
 from ctxlab.records import sha256
@@ -31,13 +31,21 @@ class Recording:
 
 class CallLog:
     def __init__(
-        self, recording: Recording, name: str, spec: ReaderSpec, reader: Reader, cell: Cell | None
+        self,
+        recording: Recording,
+        name: str,
+        spec: ReaderSpec,
+        reader: Reader,
+        cell: Cell | None,
+        kind: Kind,
     ) -> None:
+        """`kind` is how the reader's main calls are recorded."""
+        self._kind = kind
         self._recording, self._journal, self._cell = recording, recording.journal, cell
         self._name, self._spec, self._reader = name, spec, reader
         self._turn = 1
         self._proofs: set[str] = set()
-        self._fresh = self._carried = False
+        self.called = self._carried = False
 
     @property
     def proof(self) -> str | None:
@@ -45,11 +53,11 @@ class CallLog:
 
     @property
     def reused(self) -> bool:
-        return self._carried and not self._fresh
+        return self._carried and not self.called
 
     async def record(self, call: Call) -> None:
         row = self._place(call.request, sha256(call.request)) | {
-            "kind": call.kind,
+            "kind": self._kind if call.kind == "cell" else call.kind,
             "seconds": call.seconds,
             "error": call.error,
             "model_digest": call.model_digest,
@@ -76,7 +84,7 @@ class CallLog:
             if receipt.passed:
                 self._proofs.add(receipt.proof)
                 self._turn += 1
-                self._fresh = True
+                self.called = True
         self._journal.append("calls", row)
         await self._journal.sync()
 

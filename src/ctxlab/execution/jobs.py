@@ -60,6 +60,14 @@ class Jobs:
             messages = (*messages[:-1], Message(role, f"{block.text}\n\n{content}"))
         return replace(marked, messages=messages), plain
 
+    def judge_canaries(self) -> tuple[Job, Job]:
+        """The marker canaries in the judge's own frame."""
+        plain = Job(_SAY_OK, Block(Bundle()), "", "user", Treatment(), (self.marker,), max_tokens=1)
+        block = self._envelope(Bundle())
+        return replace(
+            plain, task=_SAY_MARKER, block=block, foreign=(), max_tokens=ECHO_TOKENS
+        ), plain
+
     def bundle_canaries(self) -> dict[str, Job]:
         """Each condition's largest bundle. Conditions that share theirs share the canary."""
         canaries: dict[tuple[str, str], tuple[str, Job]] = {}

@@ -47,8 +47,9 @@ class ReusableCalls:
         """The earliest is taken first, so that a result cannot be improved by trying again."""
         servers = {
             (wave_id, name): spec_type(spec["use"]).model_validate(spec).server
-            for wave_id, readers in resume.readers_by_wave(db)
-            for name, spec in json.loads(readers).items()
+            for wave_id, readers, judge in resume.readers_by_wave(db)
+            for name, spec in ({"judge": json.loads(judge or "null")} | json.loads(readers)).items()
+            if spec
         }
         for call in resume.valid_calls_newest_first(db, bundles):
             server = servers[call["wave_id"], call["reader"]]

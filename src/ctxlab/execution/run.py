@@ -26,7 +26,7 @@ class Run:
         self.work, self.journal = work, journal
         self.sender = Sender(work, journal, reusable)
         self.limits = self.sender.limits
-        self.scorer = Scorer(work, journal, self.limits)
+        self.scorer = Scorer(work, journal, self.sender)
         self.refusal: str | None = None
         self._resumed = False
 

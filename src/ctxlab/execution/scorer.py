@@ -11,9 +11,11 @@ from ctxlab.core.check import Check
 from ctxlab.core.outcome import Grade, Outcome
 from ctxlab.core.task import Task
 from ctxlab.core.transcript import as_json
-from ctxlab.execution.limits import RunLimits
+from ctxlab.execution.judging import ask_judge
 from ctxlab.execution.reuse import Answer
+from ctxlab.execution.sender import JUDGE, Sender
 from ctxlab.execution.wave import Work
+from ctxlab.experiment.judge import rubric_of
 from ctxlab.grading.checks import CheckScore, check_score, with_must_pass
 from ctxlab.grading.grader import Grader
 from ctxlab.grading.loading import load_grader
@@ -41,9 +43,9 @@ class Attempt:
 
 
 class Scorer:
-    def __init__(self, work: Work, journal: Writer, limits: RunLimits) -> None:
+    def __init__(self, work: Work, journal: Writer, sender: Sender) -> None:
         self._plan, self._wave_id = work.plan, work.wave_id
-        self._journal, self._limits = journal, limits
+        self._journal, self._sender, self._limits = journal, sender, sender.limits
         self._tasks = {task.id: task for task in work.plan.tasks}
         self.due = len(work.cells)
         """Cells that would still need a `rerun`."""
@@ -63,7 +65,7 @@ class Scorer:
             attempt = Attempt(status, f"{answer}{answer.advice}")
         else:
             self._limits.delivered()
-            attempt = await self._graded(answer.outcome, self._tasks[cell.task])
+            attempt = await self._graded(answer.outcome, cell)
             attempt = replace(attempt, proof=answer.proof, reused=answer.reused)
         self.record(cell, attempt, task_run_id)
         return attempt
@@ -76,14 +78,17 @@ class Scorer:
         self.due -= not attempt.failed
         self.advance(1)
 
-    async def _graded(self, outcome: Outcome, task: Task) -> Attempt:
-        reply, facts = outcome.reply, dict(outcome.facts)
+    async def _graded(self, outcome: Outcome, cell: Cell) -> Attempt:
+        task, reply, facts = self._tasks[cell.task], outcome.reply, dict(outcome.facts)
         if outcome.cut_off:
             detail = "the reply hit the output limit (max_tokens in the reader's options)"
             return Attempt("cut_off", detail, reply, facts=facts or None)
-        grade = await self._grade("the grader", outcome, task)
+        if task.grader == JUDGE:
+            grade = await self._judge(outcome, cell, self._plan.settings.rubric)
+        else:
+            grade = await self._grade("the grader", outcome, task)
         checks = [check for check in self._plan.design.checks if check.applies_to(task.id)]
-        scores = [await self._check(check, outcome, task) for check in checks]
+        scores = [await self._check(check, outcome, cell) for check in checks]
         if scores:
             facts["checks"] = [score.as_json() for score in scores]
         crash = next((each.detail for each in scores if each.score is None), None)
@@ -97,11 +102,29 @@ class Scorer:
         facts.update(grade.facts)
         return Attempt(grade.status, grade.detail or None, reply, *verdict, facts or None)
 
-    async def _check(self, check: Check, outcome: Outcome, task: Task) -> CheckScore:
-        grade = await self._grade(f'the check "{check.name}"', outcome, check.task_for(task))
+    async def _check(self, check: Check, outcome: Outcome, cell: Cell) -> CheckScore:
+        task = self._tasks[cell.task]
+        if check.grader == JUDGE:
+            grade = await self._judge(
+                outcome, cell, rubric_of(check, task, self._plan.settings.rubric)
+            )
+        else:
+            grade = await self._grade(f'the check "{check.name}"', outcome, check.task_for(task))
         if isinstance(grade, str):
             return CheckScore(check, None, grade)
         return check_score(check, grade)
+
+    async def _judge(self, outcome: Outcome, cell: Cell, rubric: str) -> Grade | str:
+        """Return the judge's grade, or why it gave none."""
+        try:
+            grade = await ask_judge(self._sender, outcome, self._tasks[cell.task], rubric, cell)
+        except (CallFailedError, ValueError) as error:
+            if isinstance(error, CallFailedError) and "model_changed" in error.breaks:
+                self._limits.failed(error)
+            self._limits.crashed("the judge", str(error))
+            return f"the judge failed: {error}"
+        self._limits.graded("the judge")
+        return grade
 
     async def _grade(self, who: str, outcome: Outcome, task: Task) -> Grade | str:
         """Return the grade of the task's grader, or why it crashed."""

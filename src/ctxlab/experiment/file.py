@@ -26,6 +26,7 @@ from ctxlab.experiment.task_file import JSON_GRADERS, FileKeys, Uses, read_tasks
 from ctxlab.files.documents import Document, read_document, validate
 from ctxlab.files.tables import Table, column_key
 from ctxlab.files.text import expanded
+from ctxlab.grading.graders.judge import names_in as names_in_rubric
 from ctxlab.readers.spec import ReaderSpec
 from ctxlab.records import Frozen
 
@@ -41,10 +42,17 @@ class Keys(SharedKeys):
     readers: dict[str, Any] = Field(min_length=1)
     grader: str = "contains"
     checks: dict[str, Any] = Field(default_factory=dict)
+    judge: Any = None
     control: str | None = None
     repeats: int = Field(1, ge=1)
     seed: int = Field(0, ge=0, lt=2**31)
     decision: Decision = Decision()
+
+
+class JudgeKeys(Frozen):
+    """The key that a judge has beside a reader's."""
+
+    trusted: bool = False
 
 
 class SuiteKeys(Frozen):
@@ -66,6 +74,8 @@ class Experiment:
     readers: dict[str, tuple[ReaderSpec, str]]
     document: Document
     checks: tuple[CheckSpec, ...] = ()
+    judge: tuple[ReaderSpec, bool] | None = None
+    """With whether it is trusted."""
 
 
 def load_experiment(path: Path) -> Experiment:
@@ -111,8 +121,9 @@ def experiment_in(document: Document, table: Table | None = None) -> Experiment:
         [spec for spec, _ in readers.values()],
     )
     tasks = tasks or _task_file(keys, specs, columns, checks, document, table)
+    judge = _judge(keys, document)
     return Experiment(
-        path, keys, settings, names | own, tasks, conditions, readers, document, checks
+        path, keys, settings, names | own, tasks, conditions, readers, document, checks, judge
     )
 
 
@@ -168,7 +179,9 @@ def _task_file(
     is_default, code = "grader" not in keys.model_fields_set, any(r.RUNS_CODE for r in readers)
     uses = Uses(keys.grader, is_default, columns | in_templates, keys.seed, in_templates, code)
     as_json = {spec.column for spec in checks if spec.column and spec.check.grader in JSON_GRADERS}
-    uses = replace(uses, check_graders=checkers, json_columns=as_json)
+    rubrics = [keys.rubric, *(str(s.argument) for s in checks if s.check.grader == "judge")]
+    in_rubrics = names_in_rubric(" ".join(rubrics)) if keys.judge else set()
+    uses = replace(uses, check_graders=checkers, json_columns=as_json, in_rubrics=in_rubrics)
     tasks = tuple(read_tasks(file, wanted, uses, table))
     own_form = keys.messages or not all(spec.CHATS for spec in readers)
     if own_form and (chat := next((place for task, place in tasks if task.earlier), None)):
@@ -225,16 +238,36 @@ def _kind(name: str, data: Any) -> type[ConditionSpec]:
 
 
 def _readers(keys: Keys, document: Document) -> dict[str, tuple[ReaderSpec, str]]:
-    found = {}
-    for name, value in keys.readers.items():
-        place = document.place("readers", name)
-        data = {"use": value} if isinstance(value, str) else value
-        if not isinstance(data, dict) or not isinstance(data.get("use"), str):
-            raise InputError(
-                f'{place}: reader "{name}" names no model. '
-                'Write "ollama:MODEL", or {use: "ollama:MODEL", …}.'
-            )
-        with at(place):
-            kind = spec_type(data["use"])
-        found[name] = validate(kind, data, document, ("readers", name)), place
-    return found
+    return {
+        name: (_reader(value, document, "readers", name), document.place("readers", name))
+        for name, value in keys.readers.items()
+    }
+
+
+def _reader(value: Any, document: Document, *keys: str) -> ReaderSpec:
+    data = {"use": value} if isinstance(value, str) else value
+    if not isinstance(data, dict) or not isinstance(data.get("use"), str):
+        raise InputError(
+            f'{document.place(*keys)}: reader "{keys[-1]}" names no model. '
+            'Write "ollama:MODEL", or {use: "ollama:MODEL", …}.'
+        )
+    with at(document.place(*keys)):
+        kind = spec_type(data["use"])
+    return validate(kind, data, document, keys)
+
+
+def _judge(keys: Keys, document: Document) -> tuple[ReaderSpec, bool] | None:
+    if (given := keys.judge) is None:
+        return None
+    own = {}
+    if isinstance(given, dict):
+        own = {key: value for key, value in given.items() if key in JudgeKeys.model_fields}
+        given = {key: value for key, value in given.items() if key not in own}
+    spec = _reader(given, document, "judge")
+    if not spec.CHATS:
+        raise InputError(f"{document.place('judge')}: a judge must be a chat model. Name one.")
+    if "judge" in keys.readers:
+        raise InputError(
+            f"{document.place('readers', 'judge')}: the judge has this name. Rename it."
+        )
+    return spec, validate(JudgeKeys, own, document, ("judge",)).trusted

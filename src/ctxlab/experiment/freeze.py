@@ -14,6 +14,7 @@ from ctxlab.errors import InputError, suggest
 from ctxlab.experiment.checks import freeze_check
 from ctxlab.experiment.condition import Assignments, Sources
 from ctxlab.experiment.file import Experiment, load_experiment
+from ctxlab.experiment.judge import freeze_judge
 from ctxlab.experiment.order import shuffle_into_blocks
 from ctxlab.experiment.places import at
 from ctxlab.experiment.plan import Condition, Plan
@@ -39,6 +40,7 @@ def freeze(experiment: Experiment) -> Plan:
     checks, check_graders = _checks(experiment, tasks)
     design, graders = design.model_copy(update={"checks": checks}), graders | check_graders
     _check_slices(experiment, tasks)
+    judge, design = freeze_judge(experiment, tasks, design)
     counter = _counter(experiment)
     sources, built, treatments = _build(experiment, tasks, counter)
     in_messages = check_templates(experiment, sources, built, treatments)
@@ -56,6 +58,7 @@ def freeze(experiment: Experiment) -> Plan:
         tokenizer=counter.name,
         graders={name: grader.version for name, grader in graders.items()},
         blocks=shuffle_into_blocks(tasks, keys.seed),
+        judge=judge,
     )
 
 
@@ -107,6 +110,7 @@ def _graded_tasks(experiment: Experiment) -> tuple[tuple[Task, ...], dict[str, G
     tasks = []
     for task, place in experiment.tasks:
         name = task.grader or experiment.keys.grader
+        name = "judge" if name.lower() == "judge" else name
         if name not in graders:
             with at(place if task.grader else experiment.document.place("grader")):
                 graders[name] = _load(name, experiment)

@@ -40,14 +40,17 @@ class Plan(Frozen):
     """Their versions."""
     blocks: tuple[tuple[int, ...], ...]
     """The order: positions in `tasks`, block by block."""
+    judge: SerializeAsAny[ReaderSpec] | None = None
 
     @field_validator("readers", mode="before")
     @classmethod
     def _by_scheme(cls, readers: dict[str, Any]) -> dict[str, Any]:
-        return {
-            name: spec_type(spec["use"]).model_validate(spec) if isinstance(spec, dict) else spec
-            for name, spec in readers.items()
-        }
+        return {name: cls._spec(spec) for name, spec in readers.items()}
+
+    @field_validator("judge", mode="before")
+    @classmethod
+    def _spec(cls, spec: Any) -> Any:
+        return spec_type(spec["use"]).model_validate(spec) if isinstance(spec, dict) else spec
 
     @property
     def digest(self) -> str:

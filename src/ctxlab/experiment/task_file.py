@@ -85,6 +85,7 @@ class Uses:
     in_templates: Collection[str] = ()
     pipeline: bool = False
     """A reader is the user's own function, which is given every column."""
+    in_rubrics: Collection[str] = ()
     check_graders: Collection[str] = ()
     json_columns: Collection[str] = ()
     """Those that a check gives to one of `JSON_GRADERS`."""
@@ -274,7 +275,9 @@ def _sample(tasks: list[Placed], count: int, seed: int, path: Path) -> list[Plac
 
 def _say_unused(rows: _Rows, graders: set[str], path: Path) -> None:
     used = rows.used.union(
-        rows.uses.columns, *(_GRADER_COLUMNS.get(g.lower(), ()) for g in graders)
+        rows.uses.in_rubrics,
+        rows.uses.columns,
+        *(_GRADER_COLUMNS.get(g.lower(), ()) for g in graders),
     )
     spare = (name for name in rows.table.columns if name not in used)
     if unused := [name for name in spare if any(row[name].strip() for row in rows.table.rows)]:

@@ -13,7 +13,7 @@ from ctxlab.delivery.prompt import Message, Placement, Prompt, frame
 from ctxlab.delivery.receipt import Break, Receipt
 from ctxlab.readers.form import RequestForm
 
-Kind = Literal["cell", "canary", "summary", "side", "pipeline"]
+Kind = Literal["cell", "canary", "summary", "side", "pipeline", "judge"]
 Finish = Literal["stop", "length", "refusal", "tool_call"]
 
 

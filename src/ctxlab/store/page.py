@@ -19,7 +19,7 @@ FROM (
         coalesce(strlen(request), 0) + coalesce(text_length * width, 0)::BIGINT AS sent
     FROM raw.calls k
     LEFT JOIN (SELECT text_id, strlen(text) / length(text) AS width FROM raw.texts) USING (text_id)
-    WHERE wave_id = $1 AND kind <> 'canary'
+    WHERE wave_id = $1 AND kind NOT IN ('canary', 'judge')
 )
 WINDOW own AS (PARTITION BY cell_id ORDER BY call_id)
 """

@@ -70,8 +70,8 @@ def ungraded_replies(db: DuckDBPyConnection, wave_id: str) -> list[tuple[Any, ..
     return db.execute(query, [wave_id]).fetchall()
 
 
-def readers_by_wave(db: DuckDBPyConnection) -> list[tuple[str, str]]:
-    query = "SELECT wave_id, plan -> 'readers' FROM raw.waves WHERE plan IS NOT NULL"
+def readers_by_wave(db: DuckDBPyConnection) -> list[tuple[str, str, str | None]]:
+    query = "SELECT wave_id, plan -> 'readers', plan ->> 'judge' FROM raw.waves WHERE plan NOTNULL"
     return db.execute(query).fetchall()
 
 

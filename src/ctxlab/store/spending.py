@@ -20,7 +20,7 @@ FROM (
 """
 _PROBES = """
 SELECT c.reader, c.condition, sum(k.input_tokens + coalesce(k.output_tokens, 0))::BIGINT
-FROM raw.calls k JOIN raw.cells c USING (wave_id, cell_id)
+FROM raw.calls k JOIN raw.cells c USING (wave_id, cell_id, reader)
 WHERE wave_id = ? AND kind = 'canary' AND input_tokens IS NOT NULL GROUP BY ALL
 """
 

@@ -3,7 +3,7 @@ SELECT
     wave_id, -- Null for `ctxlab check` and the health check.
     cell_id, -- Null for a gate's canary.
     reader, -- The reader's name.
-    kind, -- cell, canary, summary or side; or pipeline for the call of a user's function, whose tokens are in the rows of its model calls.
+    kind, -- cell, canary, summary, side or judge; or pipeline for the call of a user's function, whose tokens are in the rows of its model calls.
     attempt, -- Counts from 1 within a cell. Each `rerun` makes a new one.
     turn, -- Counts from 1 within an attempt. Retries share a turn.
     raw.whole_request(request, text, text_id, text_start, text_length, text_at) AS request, -- The exact body that was sent.

@@ -1,4 +1,4 @@
--- A planned cell and its latest attempt. Tokens, cost and seconds sum all its calls but canaries.
+-- A planned cell and its latest attempt. Tokens, cost and seconds sum all its calls but canaries and the judge's.
 SELECT
     c.wave_id, -- The wave.
     c.cell_id, -- Names the cell for `ctxlab show`.
@@ -43,5 +43,5 @@ LEFT JOIN (
         if(count(output_tokens) >= count(finish), sum(output_tokens), NULL)::BIGINT AS output_tokens,
         if(count(cost) >= count(finish), sum(cost), NULL) AS cost,
         sum(seconds) AS seconds
-    FROM raw.calls WHERE kind <> 'canary' GROUP BY wave_id, cell_id
+    FROM raw.calls WHERE kind NOT IN ('canary', 'judge') GROUP BY wave_id, cell_id
 ) k USING (wave_id, cell_id)
