@@ -80,6 +80,14 @@ def test_a_sample_is_random_tasks_in_every_arm_shuffled_and_blind(store, run, la
     assert {int(task) for task, _ in seen(label(20))} != tasks
 
 
+def test_the_labeller_sees_the_columns_that_the_rubric_names(store, label):
+    cells = [{"task": "t", "condition": arm, "reply": "yes", "score": 1} for arm in ARMS]
+    task = {"columns": {"sources": "Tides are lunar.", "owner": "marketing"}}
+    write_wave(store, cells, task=task, settings=json.dumps({"rubric": "It follows the sources."}))
+    printed = label(1)
+    assert (printed.count("Tides are lunar."), printed.count("marketing")) == (2, 0)
+
+
 def test_only_a_finished_sample_counts(store, run, label):
     judged_wave(store)
     assert f"Run: ctxlab review w1 --sample 50 --data {store.folder}\n" in run("report")

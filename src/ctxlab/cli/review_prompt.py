@@ -47,6 +47,7 @@ def _shown(item: Unreviewed, rubric: str) -> str:
     parts = {
         "Rubric": rubric,
         "Task": item.prompt,
+        **{f"Column {printable(name)}": text for name, text in item.columns.items()},
         "Expected": item.expected,
         "Harmful": item.harmful,
         "Patch": item.patch,

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 from duckdb import DuckDBPyConnection
 
+from ctxlab.grading.graders.judge import shown_columns
 from ctxlab.store.journal import Row
 from ctxlab.store.samples import label_note
 from ctxlab.store.waves import rows
@@ -27,7 +28,7 @@ ORDER BY sha256(cell_id)
 """
 # An imported task has no prompt, and its id is the next best thing.
 _UNLABELLED = """
-SELECT cell_id, coalesce(t.prompt, task), t.expected, reply, facts ->> 'patch'
+SELECT cell_id, coalesce(t.prompt, task), t.expected, reply, facts ->> 'patch', t.columns
 FROM cells ANTI JOIN labels USING (wave_id, cell_id) JOIN raw.tasks t USING (wave_id, task)
 WHERE wave_id = ? AND score IS NOT NULL AND task IN (SELECT unnest(?::VARCHAR[]))
 ORDER BY sha256(cell_id)
@@ -45,6 +46,8 @@ class Unreviewed:
     patch: str
     """An agent's change to its workspace."""
     _attempt: dict[str, Any] = field(repr=False)
+    columns: dict[str, str] = field(default_factory=dict)
+    """The task's columns that the rubric names, which a judge sees too."""
 
     TABLE: ClassVar[str] = "attempts"
 
@@ -73,18 +76,13 @@ class Unlabelled(Unreviewed):
 
 
 def unlabelled(db: DuckDBPyConnection, wave_id: str, tasks: Sequence[str]) -> list[Unreviewed]:
-    found = db.execute(_UNLABELLED, [wave_id, tasks]).fetchall()
-    return [
-        Unlabelled(
-            prompt,
-            expected or "",
-            "",
-            reply or "",
-            patch or "",
-            {"wave_id": wave_id, "cell_id": id},
-        )
-        for id, prompt, expected, reply, patch in found
-    ]
+    found: list[Unreviewed] = []
+    rubric, waiting = rubric_of(db, wave_id), db.execute(_UNLABELLED, [wave_id, tasks]).fetchall()
+    for cell_id, prompt, expected, reply, patch, stored in waiting:
+        columns, cell = json.loads(stored or "{}"), {"wave_id": wave_id, "cell_id": cell_id}
+        named = {name: columns[name] for name in shown_columns(rubric, columns)}
+        found.append(Unlabelled(prompt, expected or "", "", reply or "", patch or "", cell, named))
+    return found
 
 
 def has_replies(db: DuckDBPyConnection, wave_id: str) -> bool:
