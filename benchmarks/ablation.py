@@ -97,10 +97,10 @@ def coin(seed: int) -> Planted:
     return Planted(lambda task, context: random.Random(f"{seed} {task} {context}").random() < 0.5)
 
 
-def erring(plant: Callable[[int], Planted], rate: float = 0.1) -> Callable[[int], Planted]:
+def erring(plant: Callable[[int], Planted]) -> Callable[[int], Planted]:
     def with_errors(seed: int) -> Planted:
         planted, rng = plant(seed), random.Random(f"errors {seed}")
-        return Planted(lambda *call: planted.passes(*call) != (rng.random() < rate), planted.truth)
+        return Planted(lambda *call: planted.passes(*call) != (rng.random() < 0.1), planted.truth)
 
     return with_errors
 
@@ -112,8 +112,6 @@ READERS: dict[str, Callable[[int], Planted]] = {
     "tie-noisy": erring(cancelling),
     "either": each_suffices,
     "either-noisy": erring(each_suffices),
-    "three-noisier": erring(three_sections, 0.2),
-    "blind": blind,
     "blind-noisy": erring(blind),
     "coin": coin,
 }
