@@ -5,6 +5,8 @@ import json
 import pytest
 from journals import write_wave
 
+from ctxlab.core.check import Check
+from ctxlab.core.design import Arm, Design
 from ctxlab.store.store import Store
 
 
@@ -94,6 +96,43 @@ def test_reuse_faults_and_changed_tasks_or_graders_raise_no_alarm(lab, night):
     night(30, name="another experiment")
     assert not lab.ctxlab("history", "study", "--json").json["alarms"]
     assert drift(lab) == [False]
+
+
+@pytest.mark.parametrize(
+    ("grader", "change", "named"),
+    [
+        ("judge", {}, []),
+        ("judge", {"use": "ollama:strict"}, ["graders"]),
+        ("judge", {"rubric": "It is right and brief."}, ["settings"]),
+        ("exact", {"weights": "sha-2"}, ["graders"]),
+    ],
+)
+def test_another_judge_or_rubric_is_named_and_is_no_drift(lab, grader, change, named):
+    checks = (Check(name="polite", grader="judge", must_pass=True),) * (grader != "judge")
+    design = Design(arms=(Arm(name="live"),), checks=checks, judged=True, judge_trusted=True)
+    for night in range(5):
+        judge = {"use": "ollama:kind", "weights": "sha-1", "rubric": "It is right."}
+        judge |= change if night == 4 else {}
+        write_wave(
+            Store(),
+            [{"task": f"t{n}", "condition": "live", "score": float(night < 4)} for n in range(20)],
+            wave_id=f"w{night}",
+            task={"grader": grader},
+            gates=[
+                {
+                    "reader": "judge",
+                    "gate": "identity",
+                    "passed": True,
+                    "model_digest": judge["weights"],
+                }
+            ],
+            design=design.model_dump_json(),
+            settings=json.dumps({"rubric": judge["rubric"]}),
+            plan=json.dumps({"graders": {grader: "1"}, "judge": {"use": judge["use"]}}),
+        )
+    history = lab.ctxlab("history", "--json", expect=0).json
+    assert [each["what"] for each in history["waves"][-1]["changes"]] == named
+    assert history["drift"] == (not change)
 
 
 def test_replies_that_begin_to_be_cut_off_are_drift(lab, night):

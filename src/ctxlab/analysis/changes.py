@@ -24,8 +24,8 @@ class Setup:
     """For each condition and task, a hash of its bundle and parameters."""
     readers: Mapping[str, Mapping[str, Any]]
     weights: Mapping[str, str]
-    graders: Mapping[str, str]
-    """The version of each grader, and the form of each check."""
+    graders: Mapping[str, Any]
+    """The version of each grader, the form of each check, and the judge's model and options."""
     settings: Mapping[str, Any]
     repeats: int
 

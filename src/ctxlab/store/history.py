@@ -69,18 +69,27 @@ def fresh_scores(db: DuckDBPyConnection, wave_ids: list[str]) -> pd.DataFrame:
             (it ->> 'grader') || (it ->> 'arguments') || (it ->> 'negated')
             FOR it IN coalesce(json_extract(design, '$.checks[*]'), [])
             IF (it ->> 'must_pass') = 'true'
-        ] AS must_pass
-        FROM raw.waves WHERE {_CHOSEN}
+        ] AS must_pass,
+        len([
+            it FOR it IN coalesce(json_extract(design, '$.checks[*]'), [])
+            IF (it ->> 'must_pass') = 'true' AND (it ->> 'grader') = 'judge'
+        ]) > 0 AS judge_must_pass,
+        [plan ->> '$.judge.use', weights, settings ->> 'rubric'] AS judge
+        FROM raw.waves LEFT JOIN (
+            SELECT wave_id, arg_min(model_digest, written) AS weights
+            FROM raw.gates WHERE reader = 'judge' AND passed GROUP BY ALL
+        ) USING (wave_id) WHERE {_CHOSEN}
     ), by_task AS (
         SELECT wave_id, reader, condition, task, {_UNIT} AS unit,
             hash(task, t.prompt, t.expected, t.harmful, t.grader, must_pass) AS content,
+            hash(if(t.grader = 'judge' OR judge_must_pass, judge, NULL)) AS judged_by,
             versions ->> ('/' || replace(replace(t.grader, '~', '~0'), '/', '~1')) AS version,
             avg(coalesce(score, 0)) AS score, count(*) AS cells
         FROM cells JOIN raw.tasks t USING (wave_id, task) JOIN graded_by USING (wave_id)
         WHERE status IN ('graded', 'unparsed', 'cut_off') AND NOT reused AND NOT t.control
         GROUP BY ALL
     )
-    SELECT wave_id, reader, condition, bit_xor(hash(content, version, cells)) AS key,
+    SELECT wave_id, reader, condition, bit_xor(hash(content, version, judged_by, cells)) AS key,
         avg(score) AS score
     FROM by_task GROUP BY wave_id, reader, condition, unit ORDER BY key
     """

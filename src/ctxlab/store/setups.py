@@ -8,6 +8,7 @@ from typing import Any
 from duckdb import DuckDBPyConnection
 
 from ctxlab.analysis.changes import Setup
+from ctxlab.core.check import JUDGE
 from ctxlab.core.design import Design
 from ctxlab.records import sha256
 
@@ -26,7 +27,7 @@ SELECT wave_id, reader, arg_min(model_digest, written)
 FROM raw.gates WHERE {_CHOSEN} AND passed AND model_digest IS NOT NULL GROUP BY ALL
 """
 _WAVES = f"""
-SELECT wave_id, design, settings, plan -> 'readers', plan -> 'graders'
+SELECT wave_id, design, settings, plan -> 'readers', plan -> 'graders', plan -> 'judge'
 FROM raw.waves WHERE {_CHOSEN}
 """
 
@@ -45,7 +46,10 @@ def setups_of(db: DuckDBPyConnection, wave_ids: Sequence[str]) -> dict[str, Setu
     found = {}
     for wave, stored, *texts in fetch(_WAVES):
         design = Design.model_validate_json(stored)
-        settings, readers, graders = (json.loads(text or "{}") for text in texts)
+        settings, readers, graders, judge = (json.loads(text or "{}") for text in texts)
+        if judge:
+            graders |= {"judge's model": judge["use"], "judge's weights": weights[wave].get(JUDGE)}
+            graders |= {f"judge's {key}": it for key, it in judge.get("options", {}).items()}
         for check in design.checks:
             form = check.model_dump_json(exclude={"by_task", "rule"})
             graders[f"check {check.name}"] = f"{check.grader} {sha256(form)[:8]}"
