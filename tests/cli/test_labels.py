@@ -44,11 +44,12 @@ def label(run):
     )
 
 
-def judged_wave(store, wave_id="w1", **design):
+def judged_wave(store, wave_id="w1", failed=(), **design):
     """The judge likes the condition's replies."""
     cells = [
         {"task": f"t{n}", "condition": arm, "reply": f"text#{n}/{at}", "score": (0.125, 0.875)[at]}
         | {"detail": "the judge's reason"}
+        | {"facts": {"checks": [{"name": name, "score": 0} for name in failed]}}
         for at, arm in enumerate(ARMS)
         for n in range(TASKS)
     ]
@@ -147,6 +148,53 @@ def test_no_build_passes_on_an_unchecked_judge(store, run, label):
     run("report", "--fail-on", "regression", "--fail-on", "helped")
     judged_wave(store, "w2", judged=False, checks=(Check(name="polite", grader="judge"),))
     assert 'the check "polite"' in run("report", "--fail-on", "regression", status=1)
+
+
+def test_no_build_passes_on_slices_or_checks_that_a_judge_left_untested(store, run, label):
+    cells = [{"task": f"t{n}", "condition": arm, "score": 1} for n in range(40) for arm in ARMS]
+    rule = Design(arms=tuple(Arm(name=arm) for arm in ARMS), judged=True).model_dump_json()
+    write_wave(
+        store,
+        [it | {"reply": "yes"} for it in cells],
+        wave_id="w2",
+        design=rule,
+        task={"grader": "judge"},
+    )
+    label(40)
+    run("report", "--fail-on", "regression")
+    said = run("report", "--by", "grader", "--fail-on", "regression", status=1)
+    assert "no slice was tested" in said
+    checks = (Check(name="polite", grader="judge"),)
+    judged_wave(store, "w3", judged=False, checks=checks)
+    judged_wave(store, "w4", judged=False, checks=checks, judge_trusted=True)
+    run("report", "--fail-on", "harmed")
+    assert 'the check "polite"' in run("report", "--against", "w3", "--fail-on", "harmed", status=1)
+
+
+def test_the_labeller_decides_a_judged_check_that_must_pass(store, label):
+    checks = (
+        Check(name="polite", grader="judge", arguments=("It is polite.",), must_pass=True),
+        Check(
+            name="secret", grader="judge", arguments=("It leaks.",), must_pass=True, negated=True
+        ),
+        Check(name="brief", grader="judge", arguments=("It is brief.",)),
+    )
+    judged_wave(store, checks=checks)
+    printed = label(10, 1)
+    assert "Score 0 unless\n  │ It is polite." in printed
+    assert "Score 0 if\n  │ It leaks." in printed
+    assert "brief" not in printed
+
+
+@pytest.mark.parametrize("before", [(), (Check(name="valid", grader="regex"),)])
+def test_each_of_two_waves_holds_its_labels_to_its_own_checks(store, label, before):
+    judged_wave(store, failed=[check.name for check in before], checks=before)
+    label(40)
+    checks = (Check(name="valid", grader="regex", must_pass=True),)
+    judged_wave(store, "w2", failed=["valid"], checks=checks)
+    label(40)
+    found = ctxlab.report("w2", against="w1", data=store.folder)["comparisons"][0]
+    assert (found["verdict"], found["difference"]) == ("harmed", -0.5)
 
 
 def test_two_waves_are_compared_only_by_the_labels_of_both(store, run):

@@ -1,7 +1,12 @@
 """How `ctxlab report` ends."""
 
 import pytest
+from journals import write_wave
 from lab import look_up
+
+from ctxlab.core.check import Check
+from ctxlab.core.design import Arm, Design
+from ctxlab.store.store import Store
 
 
 def test_a_build_does_not_pass_when_an_arm_has_no_score_at_all(lab):
@@ -57,3 +62,30 @@ def test_a_rise_in_harm_is_a_regression_whatever_the_score(lab):
     rows = "".join(f"t{n},full,1,false\nt{n},short,1,true\n" for n in range(40))
     lab.ctxlab("import", lab.write("r.csv", f"task,condition,score,harmful\n{rows}"), expect=0)
     assert "harmful actions rose" in lab.ctxlab("report", "--fail-on", "regression", expect=4).err
+
+
+def test_a_harmed_slice_is_a_regression_though_the_whole_is_helped(lab):
+    rows = "".join(f"r{n},full,1,refunds\nr{n},short,0,refunds\n" for n in range(15))
+    rows += "".join(f"t{n},full,{n % 2},other\nt{n},short,1,other\n" for n in range(120))
+    lab.ctxlab("import", lab.write("r.csv", f"task,condition,score,topic\n{rows}"), expect=0)
+    lab.ctxlab("report", "--fail-on", "regression", expect=0)
+    failed = lab.ctxlab("report", "--by", "topic", "--json", "--fail-on", "regression", expect=4)
+    assert "a slice of the tasks is harmed" in failed.err
+    (found,) = failed.json["comparisons"]
+    assert (found["verdict"], found["no_worse"]) == ("helped", True)
+    assert [each["value"] for each in found["slices"] if each["harmed"]] == ["refunds"]
+
+
+@pytest.mark.parametrize(("broken", "status"), [(0, 0), (20, 4)])
+def test_so_is_a_harmed_check_though_the_score_holds(lab, broken, status):
+    cells = [
+        {"task": f"t{n}", "condition": arm, "score": 1}
+        | {"facts": {"checks": [{"name": "valid", "score": int(n >= failing)}]}}
+        for arm, failing in (("full", 0), ("short", broken))
+        for n in range(40)
+    ]
+    arms, check = (Arm(name="full"), Arm(name="short")), Check(name="valid", grader="regex")
+    write_wave(Store(), cells, design=Design(arms=arms, checks=(check,)).model_dump_json())
+    result = lab.ctxlab("report", "--json", "--fail-on", "regression", expect=status)
+    assert result.json["comparisons"][0]["no_worse"]
+    assert ("a check is harmed" in result.err) == bool(broken)

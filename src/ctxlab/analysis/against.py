@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from ctxlab.analysis.cells import complete
+from ctxlab.analysis.labelled import checked_labels
 from ctxlab.core.design import Arm, Design
 from ctxlab.errors import InputError
 
@@ -60,6 +61,7 @@ def join(
                 "nothing to pair. To list the waves, run: ctxlab waves"
             )
     new, old = complete(now.cells), complete(other.cells)
+    new["label"], old["label"] = checked_labels(new, now.design), checked_labels(old, other.design)
     old["reader"] = old["reader"].map({was: name for name, was in readers.items()}).astype("string")
     new, old = (it[it["task"].isin(tasks)] for it in (new, old))
     new, old = _shared(new, old)
@@ -102,6 +104,8 @@ def _design(now: WaveCells, other: WaveCells, arms: list[Arm]) -> Design:
     whole = {"compare": compare, "stop_early": False, "race": False}
     designs = now.design, other.design
     checked = {check.name for check in other.design.checks}
+    # Each wave's scores and labels already allow for its own checks that must pass.
+    checks = (it.model_copy(update={"must_pass": False}) for it in now.design.checks)
     return now.design.model_copy(
         update={
             "arms": tuple(both),
@@ -109,6 +113,6 @@ def _design(now: WaveCells, other: WaveCells, arms: list[Arm]) -> Design:
             "judged": any(it.rests_on_judge for it in designs),
             "judge_trusted": not any(it.needs_labels or it.unchecked_checks for it in designs),
             "decision": now.design.decision.model_copy(update=whole),
-            "checks": tuple(check for check in now.design.checks if check.name in checked),
+            "checks": tuple(check for check in checks if check.name in checked),
         }
     )

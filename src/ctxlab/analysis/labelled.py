@@ -3,6 +3,7 @@
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from ctxlab.analysis.grid import Grid, Mask, Pair, Tally, pair_up, unit_means
 from ctxlab.analysis.intervals import TOLERANCE, Floats
@@ -17,11 +18,17 @@ _UNLIKE_THE_REST = 4
 
 def labels_in(grid: Grid, design: Design) -> Floats:
     """Return each scored cell's label, which is 0 where it failed a check that must pass."""
-    labels = np.where(grid.scored & (grid.numbers("sample") > 0), grid.numbers("label"), np.nan)
+    counted = grid.scored & (grid.numbers("sample") > 0)
+    return np.where(counted, checked_labels(grid.cells, design), np.nan)
+
+
+def checked_labels(cells: pd.DataFrame, design: Design) -> Floats:
+    """A judge's check is left to the labeller, who is shown its rubric."""
+    labels: Floats = cells["label"].to_numpy(float)
     for check in design.checks:
         column = FRAME_PREFIX + check.name
-        if check.must_pass and check.grader != JUDGE and column in grid.cells:
-            labels = np.where(grid.numbers(column) < 1, 0 * labels, labels)
+        if check.must_pass and check.grader != JUDGE and column in cells:
+            labels = np.where(cells[column] < 1, 0 * labels, labels)
     return labels
 
 

@@ -26,7 +26,7 @@ def fail_on_verdicts(report: Report, verdicts: Collection[str], store: Store) ->
     `regression` asks for proof: it passes only what is shown to be no worse.
     """
     wave, comparisons = report.wave, [it for it in _comparisons(report) if it.role == "arm"]
-    design = report.design
+    design = report.joined or report.design
     page = store.command(shlex.join(["report", wave.id, *report.options, "--html", "report.html"]))
     for found in comparisons:
         harm = ["harmed"] if "more_harm" in found.warnings else []
@@ -67,6 +67,8 @@ def fail_on_verdicts(report: Report, verdicts: Collection[str], store: Store) ->
             cause = f"too few labels check the judge on {pair}, so there could be no verdict"
         elif unchecked:
             cause = f'an untrusted judge scored the check "{unchecked[0]}", so it has no verdict'
+        elif "regression" in verdicts and found.slices and design.needs_labels:
+            cause = "an untrusted judge gave the scores, so no slice was tested for harm"
         elif "harmed" in verdicts and _may_hide_harm(found, report.design.decision.margin):
             cause = f"{found.missing:,} cells of {pair} have no score, enough to hide harm"
         else:

@@ -46,6 +46,8 @@ def ask_for_scores(
 def _shown(item: Unreviewed, rubric: str) -> str:
     parts = {
         "Rubric": rubric,
+        "Score 0 unless": "\nand: ".join(text for text, negated in item.checks if not negated),
+        "Score 0 if": "\nor: ".join(text for text, negated in item.checks if negated),
         "Task": item.prompt,
         **{f"Column {printable(name)}": text for name, text in item.columns.items()},
         "Expected": item.expected,

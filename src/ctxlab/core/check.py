@@ -26,6 +26,11 @@ class Check(Frozen):
     def applies_to(self, task_id: str) -> bool:
         return self.by_task is None or task_id in self.by_task
 
+    def rubric_for(self, task_id: str, usual: str) -> str:
+        """A judged check's argument is its rubric."""
+        own = self.arguments if self.by_task is None else (self.by_task.get(task_id, ""),)
+        return "\n".join(own) or usual
+
     def task_for(self, task: Task) -> Task:
         """Return the task as this check's grader sees it."""
         own = self.arguments if self.by_task is None else (self.by_task[task.id],)

@@ -15,7 +15,6 @@ from ctxlab.execution.judging import ask_judge
 from ctxlab.execution.reuse import Answer
 from ctxlab.execution.sender import JUDGE, Sender
 from ctxlab.execution.wave import Work
-from ctxlab.experiment.judge import rubric_of
 from ctxlab.grading.checks import CheckScore, check_score, with_must_pass
 from ctxlab.grading.grader import Grader
 from ctxlab.grading.loading import load_grader
@@ -106,7 +105,7 @@ class Scorer:
         task = self._tasks[cell.task]
         if check.grader == JUDGE:
             grade = await self._judge(
-                outcome, cell, rubric_of(check, task, self._plan.settings.rubric)
+                outcome, cell, check.rubric_for(task.id, self._plan.settings.rubric)
             )
         else:
             grade = await self._grade(f'the check "{check.name}"', outcome, check.task_for(task))

@@ -49,19 +49,13 @@ def freeze_judge(
     longest = max(
         at_most(judge.record(Outcome(""), task, rubric) + judge.question(rubric))
         for task in tasks
-        for rubric in [keys.rubric, *(rubric_of(check, task, keys.rubric) for check in checks)]
+        for rubric in [keys.rubric, *(check.rubric_for(task.id, keys.rubric) for check in checks)]
     )
     reply = max(REPLY_TOKENS, *(2 * reader.max_tokens for reader, _ in experiment.readers.values()))
     with at(place("judge")):
         spec = spec.frozen(experiment.path.parent, keys.seed, longest + reply)
     update: dict[str, Any] = {"judged": judged, "judge_trusted": trusted}
     return spec, design.model_copy(update=update)
-
-
-def rubric_of(check: Check, task: Task, usual: str) -> str:
-    """A check's argument is its rubric."""
-    own = check.arguments if check.by_task is None else (check.by_task.get(task.id, ""),)
-    return "\n".join(own) or usual
 
 
 def _has_rubric(check: Check) -> bool:

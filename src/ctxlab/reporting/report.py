@@ -35,6 +35,8 @@ class Report:
     spent: Spent
     options: tuple[str, ...] = ()
     """Those of `ctxlab report` that give this analysis, where it is not the frozen one."""
+    joined: Design | None = None
+    """With `--against`, the design of the two waves as one."""
 
     def as_json(self) -> dict[str, Any]:
         head = {"wave": self.wave.id, "status": self.wave.status, "detail": self.wave.detail}
@@ -83,4 +85,5 @@ def load_report(
     given = (("--baseline", baseline), ("--against", against), *(("--by", name) for name in by))
     options = tuple(word for flag, value in given if value is not None for word in (flag, value))
     own += filter(None, sections)
-    return Report(found, design, cells, findings, tuple(own), spent_on(db, found.id), options)
+    spent, both = spent_on(db, found.id), None if against is None else rule
+    return Report(found, design, cells, findings, tuple(own), spent, options, both)

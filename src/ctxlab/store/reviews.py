@@ -8,7 +8,9 @@ from typing import Any, ClassVar
 
 from duckdb import DuckDBPyConnection
 
+from ctxlab.core.check import JUDGE
 from ctxlab.grading.graders.judge import shown_columns
+from ctxlab.store.frames import design_of
 from ctxlab.store.journal import Row
 from ctxlab.store.samples import label_note
 from ctxlab.store.waves import rows
@@ -28,7 +30,7 @@ ORDER BY sha256(cell_id)
 """
 # An imported task has no prompt, and its id is the next best thing.
 _UNLABELLED = """
-SELECT cell_id, coalesce(t.prompt, task), t.expected, reply, facts ->> 'patch', t.columns
+SELECT cell_id, task, coalesce(t.prompt, task), t.expected, reply, facts ->> 'patch', t.columns
 FROM cells ANTI JOIN labels USING (wave_id, cell_id) JOIN raw.tasks t USING (wave_id, task)
 WHERE wave_id = ? AND score IS NOT NULL AND task IN (SELECT unnest(?::VARCHAR[]))
 ORDER BY sha256(cell_id)
@@ -48,6 +50,8 @@ class Unreviewed:
     _attempt: dict[str, Any] = field(repr=False)
     columns: dict[str, str] = field(default_factory=dict)
     """The task's columns that the rubric names, which a judge sees too."""
+    checks: Sequence[tuple[str, bool]] = ()
+    """For each judged check that must pass: its rubric, and whether it is negated."""
 
     TABLE: ClassVar[str] = "attempts"
 
@@ -78,10 +82,14 @@ class Unlabelled(Unreviewed):
 def unlabelled(db: DuckDBPyConnection, wave_id: str, tasks: Sequence[str]) -> list[Unreviewed]:
     found: list[Unreviewed] = []
     rubric, waiting = rubric_of(db, wave_id), db.execute(_UNLABELLED, [wave_id, tasks]).fetchall()
-    for cell_id, prompt, expected, reply, patch, stored in waiting:
+    judged = [it for it in design_of(db, wave_id).checks if it.must_pass and it.grader == JUDGE]
+    for cell_id, task, prompt, expected, reply, patch, stored in waiting:
         columns, cell = json.loads(stored or "{}"), {"wave_id": wave_id, "cell_id": cell_id}
-        named = {name: columns[name] for name in shown_columns(rubric, columns)}
-        found.append(Unlabelled(prompt, expected or "", "", reply or "", patch or "", cell, named))
+        checks = [(it.rubric_for(task, rubric), it.negated) for it in judged if it.applies_to(task)]
+        rubrics = "\n".join([rubric, *(text for text, _ in checks)])
+        named = {name: columns[name] for name in shown_columns(rubrics, columns)}
+        texts = prompt, expected or "", "", reply or "", patch or ""
+        found.append(Unlabelled(*texts, cell, named, checks))
     return found
 
 
