@@ -256,6 +256,16 @@ def test_imported_labels_that_were_picked_by_the_judges_scores_are_not_used():
     assert "cannot have been drawn at random" in report._repr_html_()
 
 
+@pytest.mark.parametrize(("missing", "no_worse"), [(3, True), (60, False)])
+def test_missing_cells_count_though_imported_labels_avoid_them(missing, no_worse):
+    frame = results()
+    lost = (frame["condition"] == ARMS[1]) & (frame["task"] >= 300 - missing)
+    frame["judge"] = np.tile(frame["judge"][:300], 2)
+    (found,) = ctxlab.compare(frame.assign(judge=frame["judge"].mask(lost)))["comparisons"]
+    assert (found["no_worse"], found["judge"]["corrected"]) == (no_worse, True)
+    assert found["bounds"] == pytest.approx([-missing / 300, missing / 300])
+
+
 def test_a_judge_column_that_holds_no_scores_is_explained():
     with pytest.raises(InputError, match=r'"judge".*is not a score.*no judge\'s scores, drop it'):
         ctxlab.compare(results().assign(judge="some-model"))

@@ -1,5 +1,6 @@
 """One comparison's labelled tasks: what people said of them, beside the judge's scores."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -95,7 +96,22 @@ class Labelled:
                 condition.filled(1) - condition.filled(0),
             ):
                 found.append(estimate(*self._by_unit(self._planned, labels, judged, fill)))
+            if self._imported:
+                return self._widened(*found)
         return found
+
+    def _widened(self, seen: Estimate, worst: Estimate, best: Estimate) -> list[Estimate]:
+        """Imported labels may avoid the tasks with missing cells, so those are bounded without."""
+        unit, planned = self._grid.unit, self._planned
+        shares = self._scores[0].filled(1) - self._scores[0].filled(0)
+        shares += self._scores[1].filled(1) - self._scores[1].filled(0)
+        reach = unit_means(np.where(self._compared, shares, 1), unit, planned).mean()
+        kept = seen.mean * unit_means(1.0 * self._compared, unit, planned).mean()
+        return [
+            seen,
+            replace(worst, mean=np.clip(kept - reach, -1, worst.mean)),
+            replace(best, mean=np.clip(kept + reach, best.mean, 1)),
+        ]
 
     def _by_unit(self, tasks: Mask, labels: Floats, *others: Floats) -> list[Floats]:
         """Return the labelled units' `labels`, then `others` for all units, the labelled first."""
