@@ -4,9 +4,10 @@ import time
 
 from prefect import State
 
+from ctxlab.core.check import JUDGE
 from ctxlab.errors import RefusedError
 from ctxlab.execution.run import Run
-from ctxlab.execution.sender import JUDGE, Clearance, Sender
+from ctxlab.execution.sender import Clearance, Sender
 from ctxlab.gates.bundle import bundle
 from ctxlab.gates.identity import identity
 from ctxlab.gates.judge import judge

@@ -7,13 +7,13 @@ from functools import cached_property
 from typing import Any
 
 from ctxlab.core.cell import Cell
-from ctxlab.core.check import Check
+from ctxlab.core.check import JUDGE, Check
 from ctxlab.core.outcome import Grade, Outcome
 from ctxlab.core.task import Task
 from ctxlab.core.transcript import as_json
 from ctxlab.execution.judging import ask_judge
 from ctxlab.execution.reuse import Answer
-from ctxlab.execution.sender import JUDGE, Sender
+from ctxlab.execution.sender import Sender
 from ctxlab.execution.wave import Work
 from ctxlab.grading.checks import CheckScore, check_score, with_must_pass
 from ctxlab.grading.grader import Grader

@@ -1,6 +1,7 @@
 """Sends a run's canaries and cells to its readers. It needs none of the user's files."""
 
 from ctxlab.core.cell import Cell
+from ctxlab.core.check import JUDGE
 from ctxlab.core.outcome import Outcome
 from ctxlab.delivery.envelope import fresh_marker
 from ctxlab.errors import RefusedError
@@ -12,9 +13,6 @@ from ctxlab.execution.wave import Work
 from ctxlab.readers.reader import Call, CallFailedError, Job, Kind, Sandboxed
 from ctxlab.records import Frozen
 from ctxlab.store.journal import Writer
-
-JUDGE = "judge"
-"""The judge's name among the readers."""
 
 
 class Clearance(Frozen):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ctxlab.bundles.tokens import at_most
-from ctxlab.core.check import Check
+from ctxlab.core.check import JUDGE, Check
 from ctxlab.core.design import Design
 from ctxlab.core.outcome import Outcome
 from ctxlab.core.task import Task
@@ -24,8 +24,8 @@ def freeze_judge(
 ) -> tuple[ReaderSpec | None, Design]:
     """Return the frozen judge, and the design with what rests on it."""
     keys, place = experiment.keys, experiment.document.place
-    checks = [check for check in design.checks if check.grader == judge.NAME]
-    grades = any(task.grader == judge.NAME for task in tasks)
+    checks = [check for check in design.checks if check.grader == JUDGE]
+    grades = any(task.grader == JUDGE for task in tasks)
     if not grades and not checks:
         if experiment.judge:
             raise InputError(f"{place('judge')}: nothing uses the judge. Set `grader: judge`.")

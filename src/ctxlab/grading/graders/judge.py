@@ -10,7 +10,6 @@ from ctxlab.core.task import Task
 from ctxlab.files.tables import column_key
 from ctxlab.grading.grader import Grader
 
-NAME = "judge"
 SCHEMA: dict[str, Any] = {
     "type": "object",
     "properties": {
