@@ -2,10 +2,13 @@ import runpy
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from frames import cells, design, findings
 
 from ctxlab.analysis.cells import complete
+from ctxlab.analysis.findings import analyse
 from ctxlab.analysis.race import Race
+from ctxlab.core.check import Check
 from ctxlab.core.design import Arm
 
 BENCHMARK = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/race.py"))
@@ -64,3 +67,21 @@ def test_the_winners_interval_widens_with_the_field_that_it_was_picked_from():
         return findings(frame, design("none", "a", *others, race=True)).comparisons[0].interval[0]
 
     assert low(**{name: [0] * 64 for name in "bcdefg"}) < low() - 0.03
+
+
+def test_the_winners_harmed_check_and_slice_are_named_on_the_tasks_that_it_ran():
+    refunds = np.arange(128) % 8 == 0
+    frame = in_blocks(none=refunds * 1, a=1 - refunds, weak=[0] * 128)
+    frame["check:valid"] = 1.0 * (frame["condition"] != "a")
+    checks = (Check(name="valid", grader="regex"),)
+    rule = design("none", "a", "weak", race=True).model_copy(update={"checks": checks})
+    look = Race(complete(frame), rule).looks[-2]
+    skipped = frame["block"] >= look.before
+    frame.loc[skipped, ["score", "check:valid"]] = np.nan
+    frame.loc[skipped, ["status", "skip"]] = "skipped", "stopped"
+    topics = pd.DataFrame({"topic": np.where(refunds, "refunds", "other")}, frame["task"].unique())
+    found = analyse(frame, rule, labels=topics)
+    winner = found.comparisons[0]
+    assert (found.best, winner.verdict, winner.missing) == (("a",), "helped", 0)
+    assert {"slice_harmed", "check_harmed"} <= set(winner.warnings)
+    assert sum(each.tasks for each in winner.slices) == look.units
