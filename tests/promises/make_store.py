@@ -52,6 +52,11 @@ def chat_waves(lab):
     sys.stdin = io.StringIO("1\n0.5\n")
     lab.ctxlab("review", "--reviewer", "script", expect=0)
 
+    experiment("labelled", count=12)
+    lab.run()
+    sys.stdin = io.StringIO("1\n0\n" * 10)
+    lab.ctxlab("review", "--sample", "10", "--reviewer", "script", expect=0)
+
     conditions = {
         "none": None,
         "notes": {"file": "notes.md", "preparation": {"tokens": 5}},
