@@ -9,8 +9,9 @@ export PYTHONDONTWRITEBYTECODE :=
 demo: .venv/installed
 	@$(BIN)/ctxlab demo
 
+# Many tests wait for a server, so three workers keep two cores busy.
 test: .venv/installed-dev
-	$(BIN)/pytest -q -n 2 --dist worksteal
+	$(BIN)/pytest -q -n 3 --dist worksteal
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

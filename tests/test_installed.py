@@ -55,7 +55,7 @@ def test_the_wheels_types_pass_the_docs_examples_and_find_mistakes(tmp_path):
 @pytest.mark.real
 @pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs a git checkout")
 @pytest.mark.parametrize("form", ["wheel", "git"])
-def test_the_demo_runs_on_a_real_model(form, tmp_path):
+def test_a_wave_runs_on_a_real_model(form, tmp_path):
     def run(*command):
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
@@ -72,11 +72,15 @@ def test_the_demo_runs_on_a_real_model(form, tmp_path):
     prefect_server.ensure(), ollama_server.ensure()  # they outlast this environment
 
     ctxlab = [tmp_path / "venv/bin/python", "-m", "ctxlab"]  # with the folder on its path
-    assert "minimal" in run(
-        *ctxlab, "demo", "--reader", "local:HuggingFaceTB/SmolLM2-135M-Instruct"
-    )
+    reader = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
+    if form == "wheel":
+        assert "minimal" in run(*ctxlab, "demo", "--reader", reader)
+    else:  # the demo takes minutes, so this form runs a few of its tasks
+        keys = {"tasks": {"suite": "leverage", "count": 2}, "readers": {"small": reader}}
+        (tmp_path / "few.json").write_text(json.dumps(keys))
+        assert "minimal" in run(*ctxlab, "run", "few.json")
     query = "SELECT count(*) AS cells, count(*) FILTER (proof = 'rendered') AS proven FROM cells"
     [found] = json.loads(run(tmp_path / "venv/bin/ctxlab", "sql", query, "--format", "json"))
-    assert found["cells"] == found["proven"] >= 36
+    assert found["cells"] == found["proven"] >= (36 if form == "wheel" else 6)
     run(*ctxlab, "report", "--html", "report.html")
     run(*ctxlab, "init", "starter")
