@@ -63,6 +63,12 @@ def test_openai_gets_explicit_decoding_and_a_seed_for_each_repeat(write, server)
     assert decodings == {(0, 512, 7, 0.5), (0, 512, 8, 0.5)}
 
 
+def test_a_numeric_option_may_be_in_quotes_and_any_other_stays_text(write, server):
+    run_cells(write("openai", {"options": {"temperature": "0.7", "top_p": "0.5", "user": "12"}}))
+    sent = {(b["temperature"], b["top_p"], b["user"]) for b in filter(is_cell, server.requests)}
+    assert sent == {(0.7, 0.5, "12")}
+
+
 def test_openais_newer_limit_replaces_the_older(write, server):
     run_cells(write("openai", {"options": {"max_completion_tokens": 99}}))
     assert not any("max_tokens" in body for body in server.requests)

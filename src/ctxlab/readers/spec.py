@@ -17,13 +17,20 @@ from ctxlab.core.design import Prices, Treatment
 from ctxlab.core.settings import Settings
 from ctxlab.core.task import Task
 from ctxlab.errors import InputError
-from ctxlab.files.documents import typed
+from ctxlab.files.documents import typed, unquoted
 from ctxlab.readers.driver import driver_for
 from ctxlab.readers.reader import Reader
 from ctxlab.readers.secrets import Secrets, key_from
 from ctxlab.records import Frozen
 
 MAX_TOKENS = 512
+_NUMERIC = (
+    *("max_tokens", "max_completion_tokens", "max_output_tokens", "num_predict", "num_ctx"),
+    *("seed", "temperature", "top_p", "top_k", "min_p", "num_thread"),
+    *("frequency_penalty", "presence_penalty", "repeat_penalty"),
+)
+"""Options that can only be numbers, and so are read as numbers even in quotes."""
+_NUMBER = re.compile(r"[-+.\deE]{1,30}")
 _VARIABLE = r"^[A-Za-z_][A-Za-z0-9_]*$"
 _SECRET_NAME = re.compile(r"(?i)auth|key$|token$|secret|password|cookie|^(sig|code)$")
 
@@ -85,6 +92,8 @@ class ReaderSpec(Frozen):
         """The file's scalars are text, but a server wants numbers and booleans."""
         if not isinstance(options, dict):
             return options
+        texts = {k: v for k, v in options.items() if k in _NUMERIC and isinstance(v, str)}
+        options = options | {k: unquoted(v) for k, v in texts.items() if _NUMBER.fullmatch(v)}
         return {k: v if str(k).startswith("stop") else typed(v) for k, v in options.items()}
 
     @field_validator("options")
