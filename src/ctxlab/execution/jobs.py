@@ -50,10 +50,10 @@ class Jobs:
         real = self._job(self._tasks[task], condition)
         treatment = Treatment(params=real.treatment.params)
         plain = replace(self._canary(real), treatment=treatment, foreign=(self.marker,))
-        block = self._envelope(Bundle())
-        marked = replace(plain, task=_SAY_MARKER, block=block, foreign=(), max_tokens=ECHO_TOKENS)
+        marked = self._with_marker(plain)
         if not self._exact:
             return marked, replace(plain, block=Block(Bundle()))
+        block = marked.block
         messages = fill_messages(self._plan.settings.messages, real.task, treatment, block.text)
         if not holds(messages, block.text):
             role, content = messages[-1]
@@ -63,10 +63,7 @@ class Jobs:
     def judge_canaries(self) -> tuple[Job, Job]:
         """The marker canaries in the judge's own frame."""
         plain = Job(_SAY_OK, Block(Bundle()), "", "user", Treatment(), (self.marker,), max_tokens=1)
-        block = self._envelope(Bundle())
-        return replace(
-            plain, task=_SAY_MARKER, block=block, foreign=(), max_tokens=ECHO_TOKENS
-        ), plain
+        return self._with_marker(plain), plain
 
     def bundle_canaries(self) -> dict[str, Job]:
         """Each condition's largest bundle. Conditions that share theirs share the canary."""
@@ -102,6 +99,10 @@ class Jobs:
         others = (task for task in self._plan.tasks[-MOST_EXAMPLES:] if task is not real.task)
         examples = (real.task, *others)[:MOST_EXAMPLES]
         return replace(real, task=_SAY_OK, examples=examples, max_tokens=1)
+
+    def _with_marker(self, plain: Job) -> Job:
+        block = self._envelope(Bundle())
+        return replace(plain, task=_SAY_MARKER, block=block, foreign=(), max_tokens=ECHO_TOKENS)
 
     def _envelope(self, bundle: Bundle) -> Block:
         tokens = self._plan.tokens.get(bundle.digest, 0)

@@ -28,15 +28,9 @@ class Started:
 
 
 class Pool:
-    def __init__(
-        self,
-        spec: PipelineSpec,
-        new_worker: Callable[[], Worker],
-        server: ModelServer | None,
-        size: int,
-    ) -> None:
-        self._spec, self._new_worker, self._server = spec, new_worker, server
-        self._free = asyncio.Semaphore(size)
+    def __init__(self, spec: PipelineSpec, server: ModelServer | None, concurrency: int) -> None:
+        self._spec, self._server = spec, server
+        self._free = asyncio.Semaphore(spec.most_workers(concurrency))
         self._idle: list[Started] = []
         self.check: Callable[[Started], None] = lambda started: None
         """Raises InputError for a worker that has loaded other code than the first."""
@@ -78,7 +72,7 @@ class Pool:
     async def _start(self) -> Started:
         server, environment = self._server, {}
         tap = Tap(server, self._spec.retries, server.upstream) if server else None
-        started = Started(self._new_worker(), tap)
+        started = Started(self._spec.new_worker(), tap)
         try:
             if tap:
                 port = socket.create_server(("127.0.0.1", 0))

@@ -55,7 +55,7 @@ class PipelineReader:
             raise RefusedError(f"{_UNSEEN}. {tap} go without proof of delivery set `proof: none`.")
         await self.close()
         self._server = ModelServer(spec) if spec.url else None
-        self._pool = Pool(spec, spec.new_worker, self._server, spec.most_workers(self._concurrency))
+        self._pool = Pool(spec, self._server, self._concurrency)
         try:
             first = await self._pool.first()
         except InputError as error:
